@@ -1,0 +1,1 @@
+"""The analysis: sector, view lane, heart lane, model packs and back ends."""

@@ -1,0 +1,1 @@
+"""Sources, message types, sockets and the capture loop."""

@@ -1,0 +1,120 @@
+"""What the engine reports. The same types travel over sockets and fill JSON Lines files.
+
+Fields that default to UNSET serve the overlay, and `without_pictures` drops them for files.
+"""
+
+from msgspec import UNSET, Struct, UnsetType, structs
+
+from stream.frames import Exam
+
+FORMAT = 1
+
+Box = tuple[int, int, int, int]
+"""Left, top, width and height in frame pixels. A heatmap's box may reach past the frame's edge."""
+
+
+class Record(Struct, frozen=True, kw_only=True, tag_field="type"):
+    """One line of a findings file."""
+
+
+class Start(Record, frozen=True, kw_only=True, tag="start"):
+    """Which model speaks, and about whom."""
+
+    format: int
+    pack: str
+    pack_id: str
+    backend: str
+    backend_notes: list[str]  # why a faster back end was passed over
+    exam: Exam
+    views: dict[str, str]  # label: display name
+    ocd_threshold: float
+    reference_hearts: dict[str, str]  # label: whose hearts its scores are set against
+
+
+class FrameFinding(Record, frozen=True, kw_only=True, tag="frame"):
+    """The view lane's answer. `view` and `ocd` are steadied over time; the rest is this frame's own."""
+
+    index: int
+    time: float
+    view: str | None
+    ocd: bool
+    ocd_score: float
+    nearest: str
+    sector: int  # changes whenever the sector does
+    box: Box | None  # None where there is no sure sector
+    frozen: bool
+    colour: bool  # colour Doppler lies over the picture
+    not_scored: str | None  # why the heart lane gives no score now; None while it does
+    window_fill: float  # 0 to 1
+    icd_probability: float | UnsetType = UNSET  # Monte Carlo estimate, where it was asked for
+    outline: list[tuple[int, int]] | UnsetType = UNSET  # the sector's polygon
+
+
+class Picture(Struct, frozen=True):
+    """Row-major uint8 pixels, the same way up as the frame, to be stretched over `box`."""
+
+    box: Box
+    height: int
+    width: int
+    data: bytes
+
+
+class WindowFinding(Record, frozen=True, kw_only=True, tag="window"):
+    """The heart lane's answer for frames `first` to `last`; `time` is that of the last."""
+
+    first: int
+    last: int
+    time: float
+    view: str
+    score: float
+    threshold: float
+    anomalous: bool
+    above_normals: int  # the score exceeds this many ...
+    normals: int  # ... of this many held-out normal hearts
+    reference_hearts: str
+    map_score: float
+    wall_motion: float  # 1 is the reference hearts' mean
+    heart_rate: float | None
+    looped: bool
+    sector: int
+    heatmap: Picture | UnsetType = UNSET  # fixed scale: 0 is usual, 255 far from the reference hearts
+    reconstruction: Picture | UnsetType = UNSET  # the model's version of the last frame, on request
+
+
+class Unscored(Record, frozen=True, kw_only=True, tag="unscored"):
+    """Frames `first` to `last`, which no window covers. Written when the stretch ends."""
+
+    first: int
+    last: int
+    time: float
+    reason: str
+
+
+class Latency(Struct, frozen=True):
+    """Milliseconds."""
+
+    p50: float
+    p95: float
+    p99: float
+    max: float
+
+
+class Summary(Record, frozen=True, kw_only=True, tag="summary"):
+    """The last record of a run. `latency_ms` runs from capture to the frame's finding."""
+
+    frames: int
+    analysed: int
+    dropped: int
+    latency_ms: Latency | None
+
+
+Finding = FrameFinding | WindowFinding | Unscored
+
+
+def without_pictures(record: Record) -> Record:
+    """The record as a findings file holds it."""
+    if isinstance(record, FrameFinding):
+        return structs.replace(record, outline=UNSET)
+    if isinstance(record, WindowFinding):
+        return structs.replace(record, heatmap=UNSET, reconstruction=UNSET)
+    return record

@@ -1,0 +1,1 @@
+"""Data sets, training, calibration, export and evaluation."""
