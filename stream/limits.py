@@ -1,0 +1,24 @@
+"""Limits on what is accepted, each well above what scanners produce."""
+
+from stream.errors import InputError
+
+MAX_SIDE = 8192
+MAX_PIXELS = 4096 * 4096
+MAX_RATE = 1000.0  # frames a second
+MAX_FRAME_BYTES = 3 * MAX_PIXELS + 4096  # the largest RGB picture and its header
+MAX_REPORT_BYTES = 4 << 20
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuse a picture before memory is spent on it."""
+    if min(width, height) < 1:
+        raise InputError("the picture is empty")
+    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise InputError(
+            f"a picture of {width}x{height} is past the limit of {MAX_SIDE} a side and {MAX_PIXELS:,} pixels"
+        )
+
+
+def check_rate(rate: float) -> None:
+    if rate > MAX_RATE:
+        raise InputError(f"{rate:.0f} frames a second is past the limit of {MAX_RATE:.0f}")

@@ -1,0 +1,109 @@
+"""Recordings on disk: videos, DICOM files and still images, told apart by content."""
+
+import io
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, Protocol, Self
+
+from stream.errors import InputError, SonowatchError
+from stream.frames import Array, Exam, Frame
+from stream.timeline import Timeline
+
+
+class _Reader(Protocol):
+    rate: float
+    notes: list[str]
+
+    @property
+    def exam(self) -> Exam | None: ...
+    def pictures(self) -> Iterator[tuple[float | None, Array]]: ...
+    def close(self) -> None: ...
+
+
+class Recording:
+    """An open file. Iterate it once for its frames, which are decoded as they are asked for.
+
+    Iterating raises InputError if no frame decodes, and SonowatchError after the last good frame of a file
+    that is cut off or damaged. Each error has the cause alone in `__cause__`, and the path in front of it
+    in its own text.
+    """
+
+    def __init__(self, path: Path, file: BinaryIO, reader: _Reader) -> None:
+        self.exam = reader.exam  # from the patient's age, where a DICOM file gives it
+        self.notes = reader.notes  # what had to be assumed; can grow while frames are read
+        self.rate = reader.rate  # nominal frames a second
+        self._path, self._file, self._reader = path, file, reader
+
+    def __iter__(self) -> Iterator[Frame]:
+        timeline = Timeline(self.rate)
+        count = 0
+        try:
+            for stamp, pixels in self._reader.pictures():
+                yield Frame(count, timeline.place(stamp), pixels)
+                count += 1
+            if not count:
+                raise InputError("holds no frame that can be decoded")
+        except SonowatchError as error:
+            if count:
+                raise SonowatchError(f"{self._path}: {error}; {count} frames were read") from error
+            raise InputError(f"{self._path}: {error}") from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reader.close()
+        self._file.close()
+
+
+def open_recording(path: Path) -> Recording:
+    """Raises InputError, naming the path and the cause, for anything that cannot be played."""
+    try:
+        file = _open_file(path)
+        try:
+            return Recording(path, file, _reader(file))
+        except BaseException:
+            file.close()
+            raise
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def is_dicom(file: BinaryIO) -> bool:
+    """With the preamble, or starting bare at a tag of the file meta or the identifying group."""
+    head = file.read(132)
+    file.seek(0)
+    if head[128:] == b"DICM":
+        return True
+    explicit = head[4:6].isalpha() and head[4:6].isupper()
+    if head[:2] == b"\x00\x08":
+        return explicit
+    return (
+        head[:2] in (b"\x02\x00", b"\x08\x00") and head[3:4] == b"\0" and (explicit or head[5:8] == bytes(3))
+    )
+
+
+def _open_file(path: Path) -> BinaryIO:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError("is a folder" if stat.S_ISDIR(status.st_mode) else "is not a regular file")
+        if not status.st_size:
+            raise InputError("is empty")
+        raw = io.FileIO(path)
+    except OSError as error:
+        raise InputError((error.strerror or "cannot be read").lower()) from error
+    raw.name = ""  # FFmpeg would trust the extension
+    return io.BufferedReader(raw)
+
+
+def _reader(file: BinaryIO) -> _Reader:
+    # Imported here: pydicom and its plug-ins take a third of a second that a video does not need.
+    if is_dicom(file):
+        from stream.dicom import DicomFile
+
+        return DicomFile(file)
+    from stream.video import VideoFile
+
+    return VideoFile(file)

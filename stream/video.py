@@ -1,0 +1,153 @@
+"""Pictures from anything FFmpeg decodes: video files, stills, grabbers and network streams."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer
+from av.video.plane import VideoPlane
+from av.video.reformatter import VideoReformatter
+
+from stream.errors import InputError, SonowatchError
+from stream.frames import Array
+from stream.limits import MAX_PIXELS, check_rate, check_size
+from stream.pixels import one_field, square_pixels
+from stream.timeline import ASSUMED_NOTE, ASSUMED_RATE
+from stream.truncation import is_cut_off
+
+_TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg would paint a text file as a film
+_PLANAR_YUV = {"yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
+_UNTIMED_FORMATS = {"mjpeg", "jpeg_pipe", "png_pipe"}  # FFmpeg makes up 25 frames a second for these
+_CHROMA_NOISE = 2
+_CLOCK_RATE = 10_000  # a "frame rate" from here up is the container's clock: the timestamps are broken
+
+
+class Decoder:
+    """Turns a container's video into upright uint8 pictures with square pixels.
+
+    A picture without colour comes out grey, (height, width): a third of the bytes for all that follows.
+    """
+
+    def __init__(self, container: InputContainer) -> None:
+        streams = [
+            stream
+            for stream in container.streams.video
+            if not stream.disposition & av.stream.Disposition.attached_pic
+        ]
+        if not streams:
+            raise InputError("holds no video" + (", only sound" if container.streams.audio else ""))
+        self.stream = streams[0]
+        codec = self.stream.codec_context
+        if codec is None:
+            raise InputError("its video codec is not supported")
+        if codec.name in _TEXT_CODECS:
+            raise InputError("is text, not a video, DICOM or image file")
+        if codec.width and codec.height:
+            check_size(codec.width, codec.height)
+        codec.options["max_pixels"] = str(2 * MAX_PIXELS)  # the size can change later; FFmpeg counts padding
+        self.damaged = 0
+        self._container = container
+        self._reformatter = VideoReformatter()
+        self._aspect = float(self.stream.sample_aspect_ratio or 1)
+        self._matrix: tuple[int, ...] | None = None
+
+    @property
+    def rate(self) -> float | None:
+        """The declared frames a second, if there is such a thing."""
+        rate = float(self.stream.average_rate or self.stream.guessed_rate or 0)
+        if not 0 < rate < _CLOCK_RATE or self._container.format.name in _UNTIMED_FORMATS:
+            return None
+        check_rate(rate)
+        return rate
+
+    def frames(self) -> Iterator[av.VideoFrame]:
+        """Every frame that decodes. Those that fail after the first good one are counted in `damaged`."""
+        started = False
+        for packet in self._container.demux(self.stream):
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:
+                self.damaged += started
+                continue
+            started |= bool(frames)
+            yield from frames
+
+    def pixels(self, frame: av.VideoFrame) -> Array:
+        check_size(frame.width, frame.height)
+        if self._matrix is None:
+            self._matrix = _display_matrix(frame)
+        layout = "gray" if _is_grey(frame) else "rgb24"
+        pixels = self._reformatter.reformat(frame, format=layout, threads=1).to_ndarray()
+        if frame.interlaced_frame:
+            pixels = one_field(pixels)
+        return np.ascontiguousarray(_upright(square_pixels(pixels, self._aspect), self._matrix))
+
+
+def _is_grey(frame: av.VideoFrame) -> bool:
+    if frame.format.name in _PLANAR_YUV:
+        return all(_is_neutral(plane) for plane in frame.planes[1:])
+    return frame.format.name.startswith(("gray", "mono", "ya"))
+
+
+def _is_neutral(plane: VideoPlane) -> bool:
+    chroma = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
+    low, high, _, _ = cv2.minMaxLoc(chroma)
+    return max(128 - low, high - 128) <= _CHROMA_NOISE
+
+
+def _display_matrix(frame: av.VideoFrame) -> tuple[int, ...]:
+    """(a, b, c, d), where the pixel at (x, y) is shown at (ax + cy, bx + dy)."""
+    data = frame.side_data.get("DISPLAYMATRIX")
+    if data is None:
+        return (1, 0, 0, 1)
+    return tuple(np.frombuffer(bytes(data), np.int32)[[0, 1, 3, 4]].tolist())
+
+
+def _upright(pixels: Array, matrix: tuple[int, ...]) -> Array:
+    a, b, c, d = matrix
+    if abs(b) > abs(a):
+        pixels, a, d = cv2.transpose(pixels), c, b
+    if a < 0:
+        pixels = cv2.flip(pixels, 1)
+    return cv2.flip(pixels, 0) if d < 0 else pixels
+
+
+class VideoFile:
+    """A video or still, recognised by content alone. It can make FFmpeg open no other file or address."""
+
+    exam = None
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._cut_off = is_cut_off(file)
+        file.seek(0)
+        try:
+            self._container = av.open(
+                file, "r", metadata_errors="replace", container_options={"protocol_whitelist": "none"}
+            )
+        except (av.FFmpegError, OSError) as error:
+            cause = "is cut off before its index" if self._cut_off else "is not a video, DICOM or image file"
+            raise InputError(cause) from error
+        self._decoder = Decoder(self._container)
+        self._timed = self._decoder.rate is not None
+        self.rate = self._decoder.rate or ASSUMED_RATE
+        self.notes: list[str] = []
+
+    def pictures(self) -> Iterator[tuple[float | None, Array]]:
+        try:
+            for count, frame in enumerate(self._decoder.frames()):
+                if count == 1 and not self._timed:  # a still needs no timing
+                    self.notes.append(ASSUMED_NOTE)
+                yield frame.time if self._timed else None, self._decoder.pixels(frame)
+        except av.FFmpegError as error:
+            raise SonowatchError(
+                "is cut off" if self._cut_off else f"is damaged ({error.strerror})"
+            ) from error
+        if self._cut_off:
+            raise SonowatchError("is cut off")
+        if self._decoder.damaged:
+            raise SonowatchError(f"is damaged ({self._decoder.damaged} frames did not decode)")
+
+    def close(self) -> None:
+        self._container.close()
