@@ -5,8 +5,9 @@ from stream.errors import InputError
 MAX_SIDE = 8192
 MAX_PIXELS = 4096 * 4096
 MAX_RATE = 1000.0  # frames a second
-MAX_FRAME_BYTES = 3 * MAX_PIXELS + 4096  # the largest RGB picture and its header
-MAX_REPORT_BYTES = 4 << 20
+MAX_MESSAGE_BYTES = 3 * MAX_PIXELS + 65_536  # the largest RGB picture and its header
+MAX_ASK_BYTES = 1024
+SIGNAL_GAP = 1.0  # seconds without a live frame that count as a lost signal
 
 
 def check_size(width: int, height: int) -> None:

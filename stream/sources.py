@@ -25,8 +25,8 @@ class Recording:
     """An open file. Iterate it once for its frames, which are decoded as they are asked for.
 
     Iterating raises InputError if no frame decodes, and SonowatchError after the last good frame of a file
-    that is cut off or damaged. Each error has the cause alone in `__cause__`, and the path in front of it
-    in its own text.
+    that is cut off or damaged. Each error's text starts with the path; its `__cause__` is without it.
+    Frames without colour may be grey while others of the same file are RGB.
     """
 
     def __init__(self, path: Path, file: BinaryIO, reader: _Reader) -> None:
@@ -68,6 +68,12 @@ def open_recording(path: Path) -> Recording:
             raise
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def check_recording(path: Path) -> None:
+    """Raises InputError unless the first frame decodes."""
+    with open_recording(path) as recording:
+        next(iter(recording))
 
 
 def is_dicom(file: BinaryIO) -> bool:

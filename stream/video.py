@@ -1,5 +1,6 @@
 """Pictures from anything FFmpeg decodes: video files, stills, grabbers and network streams."""
 
+import time
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -19,7 +20,7 @@ from stream.truncation import is_cut_off
 
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg would paint a text file as a film
 _PLANAR_YUV = {"yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
-_UNTIMED_FORMATS = {"mjpeg", "jpeg_pipe", "png_pipe"}  # FFmpeg makes up 25 frames a second for these
+_BARE_STREAMS = {"h264", "hevc", "m4v", "mpegvideo"}  # only the codec knows their rate
 _CHROMA_NOISE = 2
 _CLOCK_RATE = 10_000  # a "frame rate" from here up is the container's clock: the timestamps are broken
 
@@ -48,6 +49,10 @@ class Decoder:
             check_size(codec.width, codec.height)
         codec.options["max_pixels"] = str(2 * MAX_PIXELS)  # the size can change later; FFmpeg counts padding
         self.damaged = 0
+        self.arrived = 0.0  # when the latest packet was read
+        # For a bare stream of pictures FFmpeg makes up timestamps, at 25 a second.
+        self._is_pictures = container.format.name.endswith(("mjpeg", "_pipe"))
+        self.is_timed = not self._is_pictures and container.format.name not in _BARE_STREAMS
         self._container = container
         self._reformatter = VideoReformatter()
         self._aspect = float(self.stream.sample_aspect_ratio or 1)
@@ -56,8 +61,9 @@ class Decoder:
     @property
     def rate(self) -> float | None:
         """The declared frames a second, if there is such a thing."""
-        rate = float(self.stream.average_rate or self.stream.guessed_rate or 0)
-        if not 0 < rate < _CLOCK_RATE or self._container.format.name in _UNTIMED_FORMATS:
+        declared = self.stream.average_rate or self.stream.guessed_rate
+        rate = float((declared if self.is_timed else self.stream.codec_context.framerate) or 0)
+        if not 0 < rate < _CLOCK_RATE or self._is_pictures:
             return None
         check_rate(rate)
         return rate
@@ -66,6 +72,7 @@ class Decoder:
         """Every frame that decodes. Those that fail after the first good one are counted in `damaged`."""
         started = False
         for packet in self._container.demux(self.stream):
+            self.arrived = time.monotonic()
             try:
                 frames = packet.decode()
             except av.FFmpegError:
@@ -130,14 +137,15 @@ class VideoFile:
             cause = "is cut off before its index" if self._cut_off else "is not a video, DICOM or image file"
             raise InputError(cause) from error
         self._decoder = Decoder(self._container)
-        self._timed = self._decoder.rate is not None
+        self._assumed = self._decoder.rate is None
+        self._timed = self._decoder.is_timed and not self._assumed
         self.rate = self._decoder.rate or ASSUMED_RATE
         self.notes: list[str] = []
 
     def pictures(self) -> Iterator[tuple[float | None, Array]]:
         try:
             for count, frame in enumerate(self._decoder.frames()):
-                if count == 1 and not self._timed:  # a still needs no timing
+                if count == 1 and self._assumed:  # a still needs no timing
                     self.notes.append(ASSUMED_NOTE)
                 yield frame.time if self._timed else None, self._decoder.pixels(frame)
         except av.FFmpegError as error:

@@ -1,0 +1,1 @@
+"""Latency, throughput, memory and recovery, measured on the machine at hand."""

@@ -1,0 +1,144 @@
+"""Live sources: grabbers, cameras and network streams. No error raised here repeats the address."""
+
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Protocol
+from urllib.parse import urlsplit
+
+import av
+
+from stream.errors import InputError
+from stream.frames import Array
+from stream.grabbers import Mode, Opening, find_grabber
+from stream.limits import SIGNAL_GAP
+from stream.timeline import ASSUMED_RATE, Timeline
+from stream.video import Decoder
+
+OPEN_TIMEOUT = 4.0
+READ_TIMEOUT = 1.5
+_LONGEST_LAG = 0.5
+_LONGEST_SLIP = 0.25
+
+_SHORT_PROBE = {"probesize": "65536", "analyzeduration": "100000", "fpsprobesize": "0"}
+_NETWORK_OPTIONS = {
+    "rtsp": {"rtsp_flags": "prefer_tcp", "allowed_media_types": "video", "max_delay": "100000"},
+    "udp": {"overrun_nonfatal": "1", "buffer_size": str(4 << 20), "protocol_whitelist": "udp"},
+}
+
+
+class SignalLost(Exception):
+    """The source may come back: try again."""
+
+
+@dataclass(frozen=True, slots=True)
+class LivePicture:
+    pixels: Array
+    arrived: float  # on this machine's clock, before decoding
+    stamp: float | None  # on the sender's
+
+
+class LiveSource(Protocol):
+    notes: list[str]
+    rejected: int  # malformed or oversized messages, dropped
+
+    def pictures(self) -> Generator[LivePicture]:
+        """One connection's pictures. Raises SignalLost, or InputError where trying again cannot help."""
+
+
+def open_live(source: str, mode: Mode) -> LiveSource:
+    """Checks the address; nothing connects until pictures are asked for."""
+    if "://" not in source:
+        find_grabber(source)
+        return _FFmpegSource(lambda: find_grabber(source).opening(mode))
+    try:
+        url = urlsplit(source)
+        port = url.port
+    except ValueError as error:
+        raise InputError("the address is malformed; write # / ? in a password as %23 %2F %3F") from error
+    if url.scheme == "igtl" and url.hostname:
+        from stream.igtl import IgtlSource
+
+        return IgtlSource(url)
+    if (url.scheme == "rtsp" and url.hostname) or (url.scheme == "udp" and port):
+        opening = Opening(url.geturl(), None, _SHORT_PROBE | _NETWORK_OPTIONS[url.scheme])
+        return _FFmpegSource(lambda: opening)
+    raise InputError("a live source is a grabber, rtsp://host/path, udp://host:port or igtl://host:port")
+
+
+class _FFmpegSource:
+    def __init__(self, opening: Callable[[], Opening]) -> None:
+        self.notes: list[str] = []
+        self.rejected = 0
+        self._opening = opening
+        self._has_worked = False
+
+    def pictures(self) -> Generator[LivePicture]:
+        try:
+            opening = self._opening()
+            with av.open(
+                opening.name,
+                "r",
+                format=opening.format,
+                container_options=opening.options,
+                timeout=(OPEN_TIMEOUT, READ_TIMEOUT),
+                metadata_errors="replace",
+            ) as container:
+                if not container.streams.video:
+                    raise SignalLost("the stream holds no video")
+                decoder = Decoder(container)
+                for frame in decoder.frames():
+                    self._has_worked = True
+                    self.rejected, decoder.damaged = self.rejected + decoder.damaged, 0
+                    stamp = frame.time if decoder.is_timed else None
+                    yield LivePicture(decoder.pixels(frame), decoder.arrived, stamp)
+        except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
+            self._give_up("the server refused the user name or password")
+        except InputError as error:
+            self._give_up(str(error))
+        except (av.ExitError, TimeoutError):
+            raise SignalLost("nothing is arriving") from None
+        except (av.FFmpegError, OSError) as error:
+            reason = (error.strerror or "the stream broke off").lower()
+            if opening.format and isinstance(error, PermissionError | ValueError):
+                self._give_up(f"the grabber cannot be opened in this mode or by this user ({reason})")
+            raise SignalLost(reason) from None
+
+    def _give_up(self, reason: str) -> None:
+        """A source that has worked is worth waiting for, whatever it does now."""
+        raise (SignalLost if self._has_worked else InputError)(reason) from None
+
+
+class LiveClock:
+    """Frame times: the sender's, which carry no network jitter, as long as they keep up with ours."""
+
+    def __init__(self, start: float) -> None:
+        self._origin = time.monotonic() - start if start else None
+        self._time = start
+        self._timeline = Timeline(ASSUMED_RATE)
+        self._offset = 0.0
+        self._previous: tuple[float, float] | None = None
+
+    def interrupt(self) -> None:
+        self._previous = None
+
+    def place(self, stamp: float | None, arrived: float) -> tuple[float, bool]:
+        """The frame's time, and whether it begins a new stream: after a silence, or a sender's restart."""
+        if self._origin is None:
+            self._origin = arrived
+        own_time = arrived - self._origin
+        stamp = arrived if stamp is None else stamp
+        broken = (
+            self._previous is None
+            or arrived - self._previous[1] > SIGNAL_GAP
+            or not -_LONGEST_SLIP < stamp - self._previous[0] < SIGNAL_GAP
+        )
+        self._previous = (stamp, arrived)
+        if broken:
+            self._timeline = Timeline(ASSUMED_RATE)
+            self._offset = max(own_time, self._time + 1 / ASSUMED_RATE if own_time else 0)
+        placed = self._timeline.place(stamp)
+        if own_time - (placed + self._offset) > _LONGEST_LAG:
+            self._offset = own_time - placed
+        self._time = round(placed + self._offset, 6)
+        return self._time, broken

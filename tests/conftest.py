@@ -1,0 +1,27 @@
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data() -> Path:
+    folder = os.environ.get("SONOWATCH_DATA")
+    if not folder:
+        pytest.skip("SONOWATCH_DATA does not name the public data folder")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def cleanup():
+    """An ExitStack that closes with the test."""
+    with ExitStack() as stack:
+        yield stack

@@ -1,0 +1,222 @@
+"""Capture against real senders on loopback."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import closing, suppress
+from itertools import pairwise
+
+import numpy as np
+import pyigtl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.media import card, difference, write_video
+from support.waiting import until
+
+from benchmarks.clips import Sender, free_port
+from stream.capture import Capture, CaptureSettings
+from stream.endpoints import private_endpoint, private_folder
+from stream.errors import InputError
+from stream.grabbers import Mode
+from stream.igtl import parse_image
+from stream.live import LiveClock, SignalLost, open_live
+from stream.messages import CaptureStatus, FrameHeader
+from stream.reader import Reader
+
+IGTL_SERVER = """
+import sys, time, numpy as np, pyigtl
+server = pyigtl.OpenIGTLinkServer(port=int(sys.argv[1]))
+while time.sleep(0.03) is None:
+    if server.is_connected():
+        server.send_message(pyigtl.TransformMessage(np.eye(4), device_name="Probe"))
+        for name, level in (("Image_Reference", 100), ("Second", 200)):
+            image = np.full((1, 48, 64), level, np.uint8)
+            server.send_message(pyigtl.ImageMessage(image, device_name=name, timestamp=1000))
+"""
+
+
+class IgtlServer(Sender):
+    def __init__(self, port):
+        self._command = [sys.executable, "-c", IGTL_SERVER, str(port)]
+        self.start()
+
+
+@pytest.fixture
+def clip(tmp_path):
+    return write_video(
+        tmp_path / "a.mp4",
+        [np.full((48, 64), 100, np.uint8)] * 30,
+        prepare=lambda stream: stream.options.update(g="10"),
+    )
+
+
+@pytest.fixture
+def rtsp_port(tmp_path, cleanup):
+    if not shutil.which("mediamtx"):
+        pytest.skip("the RTSP server mediamtx is not on the PATH")
+    port = free_port()
+    (tmp_path / "server.yml").write_text(f"""
+logLevel: error
+rtspAddress: 127.0.0.1:{port}
+rtspTransports: [tcp]
+rtmp: false
+hls: false
+webrtc: false
+srt: false
+authInternalUsers: [{{user: nurse, pass: hunter2, permissions: [{{action: publish}}, {{action: read}}]}}]
+paths: {{all_others: }}
+""")
+    server = cleanup.enter_context(subprocess.Popen(["mediamtx", "server.yml"], cwd=tmp_path))
+    cleanup.callback(server.kill)
+
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    until(listens)
+    return port
+
+
+@pytest.fixture(params=["udp", "rtsp", "igtl"])
+def sending(request, clip, cleanup):
+    if request.param == "igtl":
+        url, sender = f"igtl://127.0.0.1:{(port := free_port())}", IgtlServer(port)
+    else:
+        if request.param == "udp":
+            url = f"udp://127.0.0.1:{free_port(socket.SOCK_DGRAM)}"
+        else:
+            url = f"rtsp://nurse:hunter2@127.0.0.1:{request.getfixturevalue('rtsp_port')}/scanner"
+        sender = Sender(clip, url)
+    cleanup.callback(sender.close)
+    return url, sender
+
+
+def test_capture_outlives_a_silent_and_a_restarted_sender(sending, cleanup):
+    url, sender = sending
+    cleanup.callback(shutil.rmtree, folder := private_folder())
+    endpoint = private_endpoint(folder, "frames")
+    capture = Capture(CaptureSettings(source=url, live=True), [endpoint])
+    cleanup.enter_context(capture.feed)
+    cleanup.callback(capture.end)
+    threading.Thread(target=capture.run, daemon=True).start()
+    reader = cleanup.enter_context(Reader(endpoint, CaptureStatus, FrameHeader, role="view", pixels=True))
+    deliveries = []
+
+    def wait_for(state):
+        def arrived():
+            if delivery := reader.receive(0.1):
+                deliveries.append(delivery)
+                return delivery.reply.status.state == state and (state != "playing" or delivery.item)
+            return None
+
+        return until(arrived)
+
+    streams = {wait_for("playing").stream}
+    os.kill(sender.pid, signal.SIGSTOP)
+    wait_for("no signal")
+    sender.close()
+    sender.start()
+    streams.add(wait_for("playing").stream)
+    assert len(streams) == 2
+    frames = [delivery.frame for delivery in deliveries if delivery.frame]
+    assert all(a.index < b.index and a.time < b.time for a, b in pairwise(frames))
+    assert all(difference(frame.pixels, np.full((48, 64), 100)) < 2 for frame in frames)
+    assert not any(
+        word in repr(delivery.reply) for delivery in deliveries for word in ("hunter2", "127.0.0.1")
+    )
+
+
+def test_a_wrong_password_is_refused_and_not_repeated(rtsp_port):
+    source = open_live(f"rtsp://nurse:wrong-secret@127.0.0.1:{rtsp_port}/scanner", Mode())
+
+    def attempt():
+        with suppress(SignalLost):  # the server answers a wrong password slowly, on purpose
+            return next(source.pictures())
+
+    with pytest.raises(InputError, match=r"^the server refused the user name or password$"):
+        until(attempt)
+
+
+@pytest.mark.parametrize(("device", "level", "notes"), [("Second", 200, 0), ("Misspelt", None, 1)])
+def test_an_igtl_device_can_be_named(cleanup, device, level, notes):
+    cleanup.enter_context(closing(IgtlServer(port := free_port())))
+    source = open_live(f"igtl://127.0.0.1:{port}/{device}", Mode())
+
+    def picture():
+        with suppress(SignalLost):
+            return next(source.pictures())
+
+    assert until(picture).pixels[0, 0] in ([level] if level else [100, 200])
+    assert len(source.notes) == notes
+
+
+def test_bad_igtl_messages_are_counted_and_dropped():
+    good = pyigtl.ImageMessage(card()[None].astype(np.uint16) * 100).pack()
+    volume = pyigtl.ImageMessage(np.zeros((9, 9, 9), np.uint8)).pack()
+    oversized = good[:42] + (1 << 40).to_bytes(8) + bytes(8)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def serve():
+            with server.accept()[0] as connection:
+                connection.sendall(volume + good + oversized)
+
+        threading.Thread(target=serve, daemon=True).start()
+        source = open_live(f"igtl://127.0.0.1:{server.getsockname()[1]}", Mode())
+        pictures = source.pictures()
+        assert difference(next(pictures).pixels, card() * (255 / card().max())) < 1
+        with pytest.raises(SignalLost, match="size limit"):
+            next(pictures)
+    assert source.rejected == 2
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("shape", [(48, 64), (1, 48, 64), (48, 64, 1), (48, 64, 3), (1, 48, 64, 3)])
+def test_igtl_images_lose_their_extra_axis(shape, version):
+    image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    message = pyigtl.ImageMessage(image)
+    message.header_version = version
+    samples, aspect = parse_image(message.pack()[58:], version)
+    assert np.array_equal(samples, image.squeeze())
+    assert aspect == 1
+
+
+def test_igtl_spacing_gives_the_pixels_shape():
+    message = pyigtl.ImageMessage(card()[None], ijk_to_world_matrix=np.diag([0.2, 0.1, 1, 1]))
+    assert parse_image(message.pack()[58:], 1)[1] == pytest.approx(2)
+
+
+@given(st.integers(0, 80), st.binary(max_size=12), st.integers(0, 4000), st.integers(1, 2))
+def test_the_igtl_parser_gives_a_picture_or_refuses(place, patch, length, version):
+    body = pyigtl.ImageMessage(card()[None]).pack()[58:]
+    body = (body[:place] + patch + body[place + len(patch) :])[: 4000 - length]
+    with suppress(ValueError, InputError):
+        samples, _ = parse_image(body, version)
+        assert samples.shape[2:] in ((), (3,))
+        assert 4 <= samples.nbytes <= len(body)
+
+
+def test_live_time_follows_the_sender_through_jitter_but_not_through_a_restart():
+    clock = LiveClock(0)
+    placed = [clock.place(*pair) for pair in [(50.0, 7.0), (50.1, 7.18), (50.2, 7.2), (0.0, 7.5), (0.1, 7.6)]]
+    assert [time for time, _ in placed] == pytest.approx([0, 0.1, 0.2, 0.5, 0.6])
+    assert [broken for _, broken in placed] == [True, False, False, True, False]
+
+
+def test_live_time_does_not_believe_a_sender_that_claims_a_faster_rate():
+    clock = LiveClock(0)
+    times = [clock.place(number / 40, number / 5)[0] for number in range(51)]
+    assert times[-1] == pytest.approx(10, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    "url", ["http://127.0.0.1/a", "udp://127.0.0.1", "rtsp://a:se#cret@127.0.0.1/", "igtl://"]
+)
+def test_other_addresses_are_refused_without_being_repeated(url):
+    with pytest.raises(InputError) as error:
+        open_live(url, Mode())
+    assert "127.0.0.1" not in str(error.value)

@@ -1,0 +1,78 @@
+"""Test inputs, made with PyAV and pydicom."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, uid
+
+from stream.sources import open_recording
+
+
+def card(number=0, height=48, width=64):
+    """Smooth, so that it survives any codec, and unlike each of its turns and mirror images."""
+    rows, columns = np.mgrid[:height, :width]
+    return (20 + 120 * columns / width + 60 * rows / height + number % 40).astype(np.uint8)
+
+
+def noise(count, height=48, width=64):
+    return list(np.random.default_rng(0).integers(0, 256, (count, height, width), np.uint8))
+
+
+def read(path):
+    with open_recording(path) as recording:
+        return list(recording)
+
+
+def difference(a, b):
+    a, b = (np.atleast_3d(pixels).astype(float) for pixels in (a, b))
+    assert a.shape[:2] == b.shape[:2]
+    return np.abs(a - b).mean()
+
+
+def write_video(
+    path,
+    pictures,
+    *,
+    codec="libx264",
+    pix_fmt="yuv420p",
+    rate=30,
+    milliseconds=None,
+    prepare=None,
+    **container,
+):
+    with av.open(str(path), "w", **container) as output:
+        stream = output.add_stream(codec, rate=rate, options={"crf": "12", "bf": "0", "qmax": "3"})
+        if codec in ("libx264", "libvpx-vp9"):
+            stream.options = {"crf": "12", "bf": "0", "preset": "ultrafast", "deadline": "realtime"}
+        stream.height, stream.width = pictures[0].shape[:2]
+        stream.pix_fmt = pix_fmt
+        if milliseconds:
+            stream.codec_context.time_base = Fraction(1, 1000)
+        if prepare:
+            prepare(stream)
+        for number, pixels in enumerate(pictures):
+            frame = av.VideoFrame.from_ndarray(pixels, format="gray" if pixels.ndim == 2 else "rgb24")
+            if milliseconds:
+                frame.pts, frame.time_base = milliseconds[number], Fraction(1, 1000)
+            output.mux(stream.encode(frame))
+        output.mux(stream.encode())
+    return path
+
+
+def dicom(frames, interpretation="MONOCHROME2", bits=8, **tags):
+    dataset = Dataset()
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    dataset.SOPClassUID = uid.UltrasoundMultiFrameImageStorage
+    dataset.PatientName = "Zyxwv^Quill"
+    stack = np.stack(frames)
+    dataset.set_pixel_data(stack if len(frames) > 1 else stack[0], interpretation, bits)
+    for keyword, value in tags.items():
+        setattr(dataset, keyword, value)
+    return dataset
+
+
+def save(dataset, path):
+    dataset.save_as(path, enforce_file_format=True)
+    return path

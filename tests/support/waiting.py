@@ -1,0 +1,11 @@
+"""Waiting for a condition. The limit is far beyond any need, so that a loaded machine fails no test."""
+
+import time
+
+
+def until(condition, limit=90):
+    deadline = time.monotonic() + limit
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
