@@ -1,0 +1,81 @@
+"""Every claim that the window, a rendered video or the terminal makes about a scene."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from stream.board import Scene
+
+Tone = Literal["plain", "known", "warning", "alert"]
+COLOURS: dict[Tone, str] = {"plain": "#9aa5b1", "known": "#5cc8ff", "warning": "#ffc247", "alert": "#ff7a6b"}
+DISCLAIMER = "Research software, not a medical device"
+
+
+@dataclass(frozen=True)
+class Caption:
+    title: str
+    state: str = ""
+    detail: str = ""
+    reference: str = ""
+    tone: Tone = "plain"
+
+
+def banner(scene: Scene) -> Caption | None:
+    """What must be seen before anything else, if there is such a thing."""
+    detail = scene.detail[:1].upper() + scene.detail[1:]
+    if scene.signal == "capture down":
+        return Caption("Capture down", detail=detail, tone="alert")
+    if scene.signal == "no signal":
+        return Caption("No signal", detail=detail, tone="alert")
+    if scene.engine == "down":
+        return Caption("Engine down", detail=detail, tone="alert")
+    if scene.engine == "loading":
+        return Caption("Loading the model")
+    if scene.signal == "starting":
+        return Caption("Waiting for the picture")
+    if scene.signal == "ended":
+        return Caption("End of recording", detail=detail, tone="warning" if detail else "plain")
+    if scene.finding and scene.finding.frozen:
+        return Caption("Frozen", tone="warning")
+    return None
+
+
+def view_caption(scene: Scene) -> Caption:
+    finding = scene.finding
+    if finding is None:
+        return banner(scene) or Caption("Not analysed")
+    remarks = [word for word, true in (("frozen", finding.frozen), ("delayed", scene.old)) if true]
+    if finding.view is None:
+        return Caption("No known view", "OCD", ", ".join(remarks), tone="plain" if scene.old else "warning")
+    name = scene.start.views.get(finding.view, finding.view) if scene.start else finding.view
+    return Caption(name, "ICD", ", ".join([finding.view, *remarks]), tone="plain" if scene.old else "known")
+
+
+def heart_caption(scene: Scene) -> Caption:
+    window, finding = scene.window, scene.finding
+    if window is None:
+        reason = (finding.not_scored or "waiting for the heart lane") if finding else "no analysed picture"
+        return Caption("Not scored", detail=reason[:1].upper() + reason[1:])
+    details = [f"Score {_short(window.score)}, threshold {_short(window.threshold)}"]
+    if window.heart_rate is not None:
+        details.append(f"{window.heart_rate:.0f} beats/min")
+    if window.looped:
+        details.append("looped")
+    if scene.old:
+        details.append("delayed")
+    return Caption(
+        f"{'Unusual' if window.anomalous else 'Not flagged as unusual'} for this model's reference hearts",
+        detail=", ".join(details),
+        reference=f"Reference hearts: {window.reference_hearts}",
+        tone="alert" if window.anomalous else "plain",
+    )
+
+
+def exam_line(scene: Scene) -> str:
+    start = scene.start
+    return f"{start.exam.capitalize()} exam, pack {start.pack}, {start.backend}" if start else ""
+
+
+def _short(number: float) -> str:
+    return (
+        f"{number:.0f}" if abs(number) >= 100 else f"{number:.1f}" if abs(number) >= 10 else f"{number:.2f}"
+    )

@@ -1,0 +1,5 @@
+"""`python -m sonowatch`."""
+
+from sonowatch.cli import main
+
+main()

@@ -1,0 +1,118 @@
+"""`stream-replay`, `demo` and `live`: all three processes from one command."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from sonowatch.commands import options as o
+from sonowatch.errors import say
+
+
+def register(app: Typer) -> None:
+    app.command()(demo)
+    app.command()(replay)
+    app.command()(live)
+
+
+def replay(
+    file: Annotated[str, Argument(help="A video, DICOM file or still image.")],
+    loop: o.LoopOption = False,
+    fast: Annotated[
+        bool, Option("--fast", help="Every frame and window, as fast as the engine goes.")
+    ] = False,
+    headless: o.HeadlessOption = False,
+    close: Annotated[bool, Option("--close", help="Close the window at the end, as --fast does.")] = False,
+    out: o.OutOption = None,
+    render: Annotated[
+        Path | None, Option(metavar="FILE.mp4", help="Write the sector with its findings as a video.")
+    ] = None,
+    unmasked: Annotated[
+        bool, Option("--unmasked", help="Render the whole screen, with any name that it shows.")
+    ] = False,
+    overwrite: o.OverwriteOption = False,
+    pack: o.PackOption = None,
+    backend: o.BackendOption = "auto",
+    exam: o.ExamOption = None,
+    crop: o.CropOption = None,
+) -> None:
+    """Play a recording through capture, engine and window at its own speed."""
+    from sonowatch.watch import Showing, run_pipeline
+    from stream.capture import CaptureSettings
+
+    run_pipeline(
+        CaptureSettings(source=file, loop=loop, paced=not fast, lossless=fast or render is not None),
+        o.engine_settings(pack, backend, exam, crop),
+        Showing(
+            headless=headless,
+            close_at_end=close or fast,
+            out=out,
+            render=render,
+            unmasked=unmasked,
+            overwrite=overwrite,
+        ),
+    )
+
+
+def demo(
+    headless: o.HeadlessOption = False,
+    out: o.OutOption = None,
+    overwrite: o.OverwriteOption = False,
+    pack: o.PackOption = None,
+    backend: o.BackendOption = "auto",
+    exam: o.ExamOption = None,
+) -> None:
+    """Loop a real apical four-chamber cine until Ctrl-C; headless where there is no display."""
+    from gui.display import display_problem
+
+    if not headless and (problem := display_problem()):
+        say(f"running headless until Ctrl-C, as {problem}")
+        headless = True
+    replay(
+        str(demo_cine()),
+        loop=True,
+        headless=headless,
+        out=out,
+        overwrite=overwrite,
+        pack=pack,
+        backend=backend,
+        exam=exam,
+    )
+
+
+def demo_cine() -> Path:
+    """pydicom's `examples.get_path("ybr_color")`, without that module's loading of every example."""
+    spec = find_spec("pydicom")
+    assert spec and spec.origin
+    return Path(spec.origin).parent / "data" / "test_files" / "examples_ybr_color.dcm"
+
+
+def live(
+    source: Annotated[
+        str,
+        Argument(
+            envvar="SONOWATCH_SOURCE",
+            help="A grabber's number, name or device; or rtsp://, udp:// or igtl://.",
+        ),
+    ],
+    size: o.SizeOption = None,
+    rate: o.RateOption = None,
+    pixel_format: o.PixelFormatOption = None,
+    headless: o.HeadlessOption = False,
+    out: o.OutOption = None,
+    overwrite: o.OverwriteOption = False,
+    pack: o.PackOption = None,
+    backend: o.BackendOption = "auto",
+    exam: o.ExamOption = None,
+    crop: o.CropOption = None,
+) -> None:
+    """Monitor a frame grabber, camera or network stream."""
+    from sonowatch.watch import Showing, run_pipeline
+    from stream.capture import CaptureSettings
+
+    run_pipeline(
+        CaptureSettings(source=source, live=True, mode=o.grabber_mode(size, rate, pixel_format)),
+        o.engine_settings(pack, backend, exam, crop),
+        Showing(headless=headless, out=out, overwrite=overwrite),
+    )

@@ -1,0 +1,146 @@
+"""The engine process: frames from one link through an `Analysis`, and reports onto the other."""
+
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sonowatch.settings import EngineSettings
+from stream.endpoints import Endpoint
+from stream.errors import SonowatchError
+from stream.feed import HEARTBEAT, Feed
+from stream.findings import Finding
+from stream.frames import Frame
+from stream.messages import CaptureStatus, EngineStatus, FrameHeader, Report, Timing
+from stream.reader import Reader
+
+_LOAD_TIME = 1800.0  # TensorRT builds its engines on first use
+_STEP_TIME = 1.0
+_HEART_TIME = 10.0
+_KEPT_LIVE = 1024  # reports; what a reader can miss and still catch up on
+_KEPT_LOSSLESS = 16
+
+
+class EngineLoop:
+    """One run of the engine process. `feed` is to be entered by the caller."""
+
+    def __init__(self, settings: EngineSettings, frames: Endpoint, endpoints: Sequence[Endpoint]) -> None:
+        self._settings = settings
+        self._frames = frames
+        self.feed = Feed[EngineStatus, Report](
+            endpoints,
+            EngineStatus(),
+            keep=_KEPT_LOSSLESS if settings.lossless else _KEPT_LIVE,
+            lossless=settings.lossless,
+        )
+
+    def run(self) -> None:
+        """Never returns: one stream can follow another."""
+        settings, feed = self._settings, self.feed
+        reader = Reader(
+            self._frames, CaptureStatus, FrameHeader, role="engine", in_order=settings.lossless, pixels=True
+        )
+        with reader:
+            feed.promise(_LOAD_TIME)
+            model = settings.load_model()
+            feed.update(start=model.start(settings.exam_for(None)))
+            run: _Run | None = None
+            while True:
+                feed.promise(_STEP_TIME)
+                delivery = reader.receive(HEARTBEAT)
+                feed.rejected_elsewhere = reader.rejected
+                if delivery is None:
+                    continue
+                header, reply = delivery.item, delivery.reply
+                if header and delivery.frame:
+                    if run and run.stream != header.stream:
+                        run.finish(last=False)
+                        run = None
+                    run = run or _Run(model, settings, header, feed)
+                    run.step(
+                        header, delivery.frame, 1000 * (time.monotonic() + reader.clock_gap - header.sent)
+                    )
+                if run and reply.status.state == "ended" and not reply.more:
+                    feed.promise(_HEART_TIME)
+                    run.finish(last=True)
+                    run = None
+
+
+class _Run:
+    """One stream's analysis. Live, the heart lane has a thread, where the newest window wins."""
+
+    def __init__(
+        self, model: Any, settings: EngineSettings, first: FrameHeader, feed: Feed[EngineStatus, Report]
+    ) -> None:
+        from engine.analysis import Analysis
+
+        exam = settings.exam_for(first.exam)
+        self.stream = first.stream
+        self._analysis = Analysis(model, exam=exam, crop=settings.crop)
+        self._start = model.start(exam)
+        self._feed = feed
+        self._window: Any = None
+        self._busy_since: float | None = None
+        self._failure: Exception | None = None
+        self._finished = False
+        self._wake = threading.Condition()
+        self._heart = None if settings.lossless else threading.Thread(target=self._heart_lane, daemon=True)
+        feed.update(start=self._start)
+        if self._heart:
+            self._heart.start()
+
+    def step(self, header: FrameHeader, frame: Frame, transport_ms: float) -> None:
+        self._check_heart()
+        step = self._analysis.look(frame)
+        timing = Timing(
+            captured=header.captured,
+            decode_ms=header.decode_ms,
+            transport_ms=transport_ms,
+            preprocess_ms=float(step.preprocess_ms),
+            inference_ms=float(step.inference_ms),
+        )
+        self._report(step.findings, timing=timing)
+        if not self._heart:
+            for window in step.windows:
+                self._score(window)
+        elif step.windows:
+            with self._wake:
+                self._window = step.windows[-1]
+                self._wake.notify()
+
+    def finish(self, *, last: bool) -> None:
+        if self._heart:
+            with self._wake:
+                self._finished = True
+                self._wake.notify()
+            self._heart.join()
+            self._check_heart()
+        self._report(self._analysis.finish(), last=last)
+
+    def _heart_lane(self) -> None:
+        while True:
+            with self._wake:
+                self._wake.wait_for(lambda: self._window is not None or self._finished)
+                window, self._window = self._window, None
+            if window is None:
+                return
+            try:
+                self._score(window)
+            except Exception as error:  # raised again in the view lane, which ends the process
+                self._failure = error
+                return
+
+    def _score(self, window: Any) -> None:
+        began = self._busy_since = time.monotonic()
+        findings = self._analysis.score(window)
+        self._busy_since = None
+        self._report(findings, heart_ms=1000 * (time.monotonic() - began))
+
+    def _check_heart(self) -> None:
+        if self._failure:
+            raise self._failure
+        if (since := self._busy_since) and time.monotonic() - since > _HEART_TIME:
+            raise SonowatchError("the heart lane is stuck")
+
+    def _report(self, findings: list[Finding], **fields: Any) -> None:
+        self._feed.put(Report(stream=self.stream, start=self._start, findings=findings, **fields))

@@ -1,0 +1,31 @@
+"""What a process is started with."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from stream.findings import Box
+from stream.frames import Exam
+
+if TYPE_CHECKING:
+    from engine.model import Model
+
+
+class EngineSettings(Struct, frozen=True, kw_only=True):
+    pack: str | None = None
+    backend: str = "auto"
+    threads: int | None = 1  # for each lane
+    exact_map: bool = False
+    exam: Exam | None = None
+    crop: Box | None = None
+    lossless: bool = False
+
+    def exam_for(self, source_says: Exam | None) -> Exam:
+        return self.exam or source_says or "adult"
+
+    def load_model(self) -> "Model":
+        from engine.model import Model  # slow, and only the process that analyses needs it
+
+        pack = Path(self.pack) if self.pack else None
+        return Model(pack, backend=self.backend, threads=self.threads, exact_map=self.exact_map)

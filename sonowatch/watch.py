@@ -1,0 +1,147 @@
+"""From a command's arguments to a running monitor, with a window or without, and on to its exit status."""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sonowatch.errors import describe, say, without_secrets
+from sonowatch.monitor import Monitor
+from sonowatch.outputs import STANDARD_OUTPUT, FindingsFile, check_output
+from sonowatch.pipeline import Pipeline
+from sonowatch.settings import EngineSettings
+from sonowatch.terminal import Terminal
+from stream.capture import CaptureSettings, check_source
+from stream.errors import InputError, SonowatchError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Showing:
+    """Where the findings go."""
+
+    headless: bool = False
+    close_at_end: bool = False
+    out: Path | None = None
+    render: Path | None = None
+    unmasked: bool = False
+    overwrite: bool = False
+
+    def check(self, inputs: Sequence[Path] = ()) -> None:
+        if self.out and self.render and self.out.resolve() == self.render.resolve():
+            raise InputError("--out and --render name the same file")
+        if self.render and self.render.suffix.lower() != ".mp4":
+            raise InputError(f"{self.render}: --render writes an .mp4 file")
+        for path in filter(None, (self.out, self.render)):
+            check_output(path, overwrite=self.overwrite, inputs=inputs)
+        if not self.headless:
+            from gui.display import display_problem
+
+            if problem := display_problem():
+                raise InputError(f"{problem}; or run with --headless")
+
+
+def run_pipeline(capture: CaptureSettings, engine: EngineSettings, showing: Showing) -> None:
+    """Capture, engine and viewer, until the source ends or the user stops them."""
+    source = Path(capture.source)
+    with stop_requests() as stop, Pipeline(capture, engine) as pipeline:
+        check_source(capture)
+        showing.check([*([] if capture.live else [source]), *([Path(engine.pack)] if engine.pack else [])])
+        monitor = pipeline.monitor
+        if showing.render:
+            from sonowatch.render import Rendering
+
+            monitor.outputs.append(
+                Rendering(
+                    source,
+                    showing.render,
+                    loop=capture.loop,
+                    masked=not showing.unmasked,
+                    overwrite=showing.overwrite,
+                )
+            )
+        title = without_secrets(capture.source) if capture.live else source.name
+        ended = watch(monitor, showing, title, stop)
+    if monitor.cut_short:
+        raise SonowatchError(f"{source}: {monitor.cut_short}; the findings up to there are kept")
+    if not (ended or capture.live or capture.loop):
+        raise SonowatchError("stopped before the end of the recording; the findings so far are kept")
+
+
+def watch(monitor: Monitor, showing: Showing, title: str, stop: threading.Event) -> bool:
+    """Whether the source came to its end. Raises the first problem that the run met."""
+    if showing.out:
+        monitor.outputs.append(FindingsFile(showing.out, overwrite=showing.overwrite))
+    said: set[str] = set()
+
+    def notify(message: str) -> None:
+        say(message)
+        said.add(message)
+
+    monitor.on_notice = notify
+    if showing.headless:
+        ended = _follow_in_terminal(monitor, stop, quiet=showing.out == STANDARD_OUTPUT)
+    else:
+        ended = _follow_in_window(monitor, stop, title, close_at_end=showing.close_at_end)
+    if unsaid := [problem for problem in monitor.problems if str(problem) not in said]:
+        raise unsaid[0]
+    if monitor.problems:
+        raise SystemExit(describe(monitor.problems[0])[1])
+    return ended
+
+
+def _follow_in_terminal(monitor: Monitor, stop: threading.Event, *, quiet: bool) -> bool:
+    terminal = Terminal(monitor.board)
+    with monitor:
+        while not monitor.done.wait(0.1) and not stop.is_set():
+            if not quiet:
+                terminal.refresh()
+            elif not monitor.outputs:  # the program that read them has left
+                break
+        ended = monitor.done.is_set()
+    if not quiet and monitor.tally.analysed:
+        terminal.refresh()
+        terminal.close(monitor.tally.summary(), sum(monitor.tally.rejected.values()))
+    return ended
+
+
+def _follow_in_window(monitor: Monitor, stop: threading.Event, title: str, *, close_at_end: bool) -> bool:
+    from gui.window import MainWindow, application
+
+    app = application()
+    window = MainWindow(monitor.board, monitor.tally, title)
+    tell_terminal = monitor.on_notice
+
+    def notify(message: str) -> None:
+        tell_terminal(message)
+        window.notice.emit(message)
+
+    def should_close() -> bool:
+        refused = any(isinstance(problem, InputError) for problem in monitor.problems)
+        return stop.is_set() or refused or (close_at_end and monitor.done.is_set())
+
+    monitor.pixels, monitor.on_frame, monitor.on_notice = True, window.frame_arrived, notify
+    window.close_when(should_close)
+    window.show()
+    app.processEvents()
+    with monitor:
+        app.exec()
+        return monitor.done.is_set()
+
+
+@contextmanager
+def stop_requests() -> Iterator[threading.Event]:
+    """Ctrl-C, `kill` and a closed terminal all ask for the same orderly end."""
+    stop = threading.Event()
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    before = {
+        number: signal.signal(number, lambda *_: stop.set())
+        for number in numbers
+        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN  # as under nohup
+    }
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
