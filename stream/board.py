@@ -91,6 +91,7 @@ class Board:
     def capture_says(self, status: CaptureStatus) -> None:
         with self._lock:
             self._capture = status
+            self._arrived = self._arrived or time.monotonic()
             self._troubles.pop("capture", None)
 
     def engine_says(self, status: EngineStatus) -> None:
@@ -177,10 +178,10 @@ class Board:
     def _signal(self) -> Signal:
         if "capture" in self._troubles:
             return "capture down"
-        if self._capture.state == "opening":
-            return "starting"
-        silent = self._capture.live and time.monotonic() - self._arrived > SIGNAL_GAP
-        return "no signal" if self._capture.state == "playing" and silent else self._capture.state
+        state = self._capture.state
+        if self._capture.live and state != "ended" and time.monotonic() - self._arrived > SIGNAL_GAP:
+            return "no signal"
+        return "starting" if state == "opening" else state
 
     def _forget(self) -> None:
         self._findings = Findings()

@@ -13,7 +13,7 @@ from stream.errors import InputError, SonowatchError
 from stream.feed import Feed, new_id
 from stream.frames import Exam, Frame
 from stream.grabbers import Mode
-from stream.live import OPEN_TIMEOUT, LiveClock, LiveSource, SignalLost, open_live
+from stream.live import KEY_FRAME_TIMEOUT, OPEN_TIMEOUT, LiveClock, LiveSource, SignalLost, open_live
 from stream.messages import CaptureStatus, FrameHeader
 from stream.rate import RateMeter
 from stream.replay import LONGEST_WAIT, Pacer, Position, replay
@@ -109,7 +109,7 @@ class Capture:
         clock = LiveClock(self._settings.start.time)
         index = self._settings.start.index
         while not self._ended:
-            self.feed.promise(3 * OPEN_TIMEOUT)
+            self.feed.promise(3 * OPEN_TIMEOUT + KEY_FRAME_TIMEOUT)
             try:
                 with closing(source.pictures()) as pictures:
                     for picture in pictures:

@@ -7,6 +7,7 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 import av
+from av.container import InputContainer
 
 from stream.errors import InputError
 from stream.frames import Array
@@ -17,6 +18,7 @@ from stream.video import Decoder
 
 OPEN_TIMEOUT = 4.0
 READ_TIMEOUT = 1.5
+KEY_FRAME_TIMEOUT = 12.0
 _LONGEST_LAG = 0.5
 _LONGEST_SLIP = 0.25
 
@@ -61,7 +63,10 @@ def open_live(source: str, mode: Mode) -> LiveSource:
 
         return IgtlSource(url)
     if (url.scheme == "rtsp" and url.hostname) or (url.scheme == "udp" and port):
-        opening = Opening(url.geturl(), None, _SHORT_PROBE | _NETWORK_OPTIONS[url.scheme])
+        options = _SHORT_PROBE | _NETWORK_OPTIONS[url.scheme]
+        if url.scheme == "udp" and url.hostname in ("127.0.0.1", "localhost", "::1"):
+            options["localaddr"] = url.hostname  # FFmpeg would listen on every interface
+        opening = Opening(url.geturl(), None, options)
         return _FFmpegSource(lambda: opening)
     raise InputError("a live source is a grabber, rtsp://host/path, udp://host:port or igtl://host:port")
 
@@ -84,14 +89,7 @@ class _FFmpegSource:
                 timeout=(OPEN_TIMEOUT, READ_TIMEOUT),
                 metadata_errors="replace",
             ) as container:
-                if not container.streams.video:
-                    raise SignalLost("the stream holds no video")
-                decoder = Decoder(container)
-                for frame in decoder.frames():
-                    self._has_worked = True
-                    self.rejected, decoder.damaged = self.rejected + decoder.damaged, 0
-                    stamp = frame.time if decoder.is_timed else None
-                    yield LivePicture(decoder.pixels(frame), decoder.arrived, stamp)
+                yield from self._read(container)
         except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
             self._give_up("the server refused the user name or password")
         except InputError as error:
@@ -103,6 +101,20 @@ class _FFmpegSource:
             if opening.format and isinstance(error, PermissionError | ValueError):
                 self._give_up(f"the grabber cannot be opened in this mode or by this user ({reason})")
             raise SignalLost(reason) from None
+
+    def _read(self, container: InputContainer) -> Generator[LivePicture]:
+        if not container.streams.video:
+            raise SignalLost("the stream holds no video")
+        decoder = Decoder(container)
+        last_picture = time.monotonic()
+        for packet in container.demux():  # sound too: it can go on arriving after the pictures have stopped
+            arrived = time.monotonic()
+            for frame in decoder.decode(packet):
+                self._has_worked, last_picture = True, arrived
+                yield LivePicture(decoder.pixels(frame), arrived, frame.time if decoder.is_timed else None)
+            self.rejected, decoder.damaged = self.rejected + decoder.damaged, 0
+            if arrived - last_picture > (READ_TIMEOUT if decoder.started else KEY_FRAME_TIMEOUT):
+                raise SignalLost("the stream holds no picture that can be decoded")
 
     def _give_up(self, reason: str) -> None:
         """A source that has worked is worth waiting for, whatever it does now."""

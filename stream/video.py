@@ -1,6 +1,5 @@
 """Pictures from anything FFmpeg decodes: video files, stills, grabbers and network streams."""
 
-import time
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -49,7 +48,7 @@ class Decoder:
             check_size(codec.width, codec.height)
         codec.options["max_pixels"] = str(2 * MAX_PIXELS)  # the size can change later; FFmpeg counts padding
         self.damaged = 0
-        self.arrived = 0.0  # when the latest packet was read
+        self.started = False
         # For a bare stream of pictures FFmpeg makes up timestamps, at 25 a second.
         self._is_pictures = container.format.name.endswith(("mjpeg", "_pipe"))
         self.is_timed = not self._is_pictures and container.format.name not in _BARE_STREAMS
@@ -68,18 +67,17 @@ class Decoder:
         check_rate(rate)
         return rate
 
-    def frames(self) -> Iterator[av.VideoFrame]:
-        """Every frame that decodes. Those that fail after the first good one are counted in `damaged`."""
-        started = False
-        for packet in self._container.demux(self.stream):
-            self.arrived = time.monotonic()
-            try:
-                frames = packet.decode()
-            except av.FFmpegError:
-                self.damaged += started
-                continue
-            started |= bool(frames)
-            yield from frames
+    def decode(self, packet: av.Packet) -> list[av.VideoFrame]:
+        """A packet that fails after the first good frame is counted in `damaged`."""
+        if packet.stream is not self.stream:
+            return []
+        try:
+            frames = self.stream.decode(packet)
+        except av.FFmpegError:
+            self.damaged += self.started
+            return []
+        self.started |= bool(frames)
+        return frames
 
     def pixels(self, frame: av.VideoFrame) -> Array:
         check_size(frame.width, frame.height)
@@ -144,7 +142,7 @@ class VideoFile:
 
     def pictures(self) -> Iterator[tuple[float | None, Array]]:
         try:
-            for count, frame in enumerate(self._decoder.frames()):
+            for count, frame in enumerate(self._frames()):
                 if count == 1 and self._assumed:  # a still needs no timing
                     self.notes.append(ASSUMED_NOTE)
                 yield frame.time if self._timed else None, self._decoder.pixels(frame)
@@ -159,3 +157,7 @@ class VideoFile:
 
     def close(self) -> None:
         self._container.close()
+
+    def _frames(self) -> Iterator[av.VideoFrame]:
+        for packet in self._container.demux(self._decoder.stream):
+            yield from self._decoder.decode(packet)

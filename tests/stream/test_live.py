@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from itertools import pairwise
 
 import numpy as np
+import psutil
 import pyigtl
 import pytest
 from hypothesis import given
@@ -220,3 +221,16 @@ def test_other_addresses_are_refused_without_being_repeated(url):
     with pytest.raises(InputError) as error:
         open_live(url, Mode())
     assert "127.0.0.1" not in str(error.value)
+
+
+def test_a_loopback_udp_address_listens_on_loopback_only(clip, cleanup):
+    url = f"udp://127.0.0.1:{(port := free_port(socket.SOCK_DGRAM))}"
+    cleanup.enter_context(closing(Sender(clip, url)))
+    source = open_live(url, Mode())
+
+    def listening():
+        with suppress(SignalLost), closing(source.pictures()) as pictures:
+            next(pictures)
+            return [one.laddr for one in psutil.Process().net_connections("udp") if one.laddr.port == port]
+
+    assert until(listening) == [("127.0.0.1", port)]

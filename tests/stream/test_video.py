@@ -144,13 +144,15 @@ def test_time_always_increases(stamps, rate):
         ("a.mkv", {}),
         ("a.avi", {"codec": "mpeg4"}),
         ("a.mp4", {"container_options": {"movflags": "faststart"}}),
+        ("a.ts", {}),
+        ("a.mpg", {"codec": "mpeg1video"}),
         ("a.gif", {"codec": "gif", "pix_fmt": "gray"}),
     ],
 )
 def test_a_cut_off_file_gives_its_frames_and_then_says_so(tmp_path, name, options):
     path = write_video(tmp_path / name, noise(40), **options)
     assert len(read(path)) == 40
-    os.truncate(path, path.stat().st_size // 2)
+    os.truncate(path, path.stat().st_size // 2 + 77)
     frames = []
     with pytest.raises(SonowatchError, match="is cut off") as error, open_recording(path) as recording:
         frames.extend(recording)
@@ -159,7 +161,9 @@ def test_a_cut_off_file_gives_its_frames_and_then_says_so(tmp_path, name, option
 
 
 @given(
-    st.sampled_from([b"RIFF", b"\x1a\x45\xdf\xa3\x18\x53\x80\x67", b"GIF8", b"\0\0\0\x08ftyp", b""]),
+    st.sampled_from(
+        [b"RIFF", b"\x1a\x45\xdf\xa3\x18\x53\x80\x67", b"GIF8", b"\0\0\1\xba", b"\0\0\0\x08ftyp", b""]
+    ),
     st.binary(),
 )
 def test_the_truncation_check_answers_for_any_bytes(magic, rest):
