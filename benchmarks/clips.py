@@ -9,6 +9,7 @@ import av
 import cv2
 
 from sonowatch.commands.monitoring import demo_cine
+from stream.frames import Array
 from stream.sources import open_recording
 
 Size = tuple[int, int]
@@ -26,7 +27,7 @@ def demo_clip(path: Path, size: Size = (640, 480), *, rate: int = 30, seconds: f
         stream.width, stream.height = size
         for pixels in islice(cycle(pictures), round(rate * seconds)):
             scaled = cv2.resize(pixels, (size[0] - 2 * left, size[1]), interpolation=cv2.INTER_CUBIC)
-            padded = cv2.copyMakeBorder(scaled, 0, 0, left, left, cv2.BORDER_CONSTANT)
+            padded: Array = cv2.copyMakeBorder(scaled, 0, 0, left, left, cv2.BORDER_CONSTANT)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(padded, format="rgb24")))
         container.mux(stream.encode())
     return path

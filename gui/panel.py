@@ -1,7 +1,6 @@
 """The column beside the picture: view, heart, and how the stream is doing."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QImage, QPixmap
 from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QLabel, QProgressBar, QVBoxLayout, QWidget
 
 from gui.captions import COLOURS, DISCLAIMER, exam_line, heart_caption, view_caption
@@ -21,7 +20,7 @@ class Panel(QWidget):
         self.view, self.state, self.label = Text("view"), Text("state"), Text("small")
         self.verdict, self.score, self.reference = Text("verdict"), Text(), Text("small")
         self.exam, self.notes = Text(), Text("small")
-        self.fill = QProgressBar(textVisible=False)
+        self.fill = QProgressBar(textVisible=False)  # how near the heart lane is to its first score
         self.trace = Trace()
         self.figures = {name: Text(wrap=False) for name in ("Latency", "Frame rate", "Dropped")}
         for text, height in ((self.view, 66), (self.verdict, 42), (self.score, 36), (self.reference, 44)):
@@ -34,7 +33,7 @@ class Panel(QWidget):
         column.setSpacing(6)
         for widget in (self.view, self.state, self.label, Text("heading", "HEART")):
             column.addWidget(widget)
-        for part in (self.verdict, self.score, self.fill, self.reference):
+        for part in (self.verdict, self.score, self.reference, self.fill):
             column.addWidget(part)
         column.addWidget(self.trace, 10)
         column.addLayout(_legend())
@@ -57,29 +56,30 @@ class Panel(QWidget):
         self.verdict.say(heart.title, COLOURS["alert"] if heart.tone == "alert" else "")
         self.score.say(heart.detail)
         self.reference.say(heart.reference)
-        self.fill.setValue(
-            100 if scene.window else round(100 * scene.finding.window_fill) if scene.finding else 0
-        )
+        filling = scene.finding.window_fill if scene.finding and not scene.window else 0
+        self.fill.setValue(round(100 * filling))
         self.exam.say(exam_line(scene))
 
     def show_figures(self, scene: Scene, tally: Tally, notices: list[str]) -> None:
         latency = tally.recent("capture to finding") if scene.finding else None
+        dropped = tally.summary().dropped if scene.engine == "down" else tally.dropped
         rejected = sum(tally.rejected.values())
         self.figures["Latency"].say(f"{latency.p50:.1f} ms, p99 {latency.p99:.1f} ms" if latency else "—")
         self.figures["Frame rate"].say(f"{scene.rate:.0f} fps" if scene.rate else "—")
         self.figures["Dropped"].say(
-            f"{tally.dropped} of {tally.frames}" + (f", {rejected} malformed" if rejected else "")
+            f"{dropped} of {tally.frames}" + (f", {rejected} malformed" if rejected else "")
         )
         self.notes.say("\n".join(notices), COLOURS["warning"])
         self.notes.setVisible(bool(notices))
 
 
 def _legend() -> QHBoxLayout:
+    stops = ", ".join(
+        f"stop: {level / 255} #{HEAT_BGR[level, ::-1].tobytes().hex()}" for level in range(0, 256, 51)
+    )
     bar = QLabel()
-    bar.setPixmap(QPixmap.fromImage(QImage(HEAT_BGR.data, 256, 1, QImage.Format.Format_BGR888)))
-    bar.setScaledContents(True)
+    bar.setStyleSheet(f"background: qlineargradient(x1: 0, x2: 1, {stops})")
     bar.setFixedHeight(8)
-    bar.setMinimumWidth(40)
     row = QHBoxLayout()
     row.addWidget(Text("small", "Heatmap: usual", wrap=False))
     row.addWidget(bar, 1)

@@ -16,7 +16,7 @@ QLabel[kind="view"] {{ font-size: 26px; font-weight: 600; }}
 QLabel[kind="state"] {{ font-size: 18px; font-weight: 600; }}
 QLabel[kind="verdict"] {{ font-size: 17px; font-weight: 600; }}
 QLabel[kind="small"] {{ color: {MUTED}; font-size: 12px; }}
-QProgressBar {{ background: {RULE}; border: none; max-height: 4px; }}
+QProgressBar {{ background: {PANEL}; border: none; max-height: 4px; }}
 QProgressBar::chunk {{ background: {MUTED}; }}
 """
 

@@ -14,6 +14,8 @@ def describe(error: Exception) -> tuple[str, int]:
         return one_line(str(error)), error.exit_status
     if os.environ.get("SONOWATCH_DEBUG"):
         traceback.print_exception(error)
+    if isinstance(error, ModuleNotFoundError):
+        return f"the package {error.name} is missing: install Sonowatch with the extra this command needs", 2
     if isinstance(error, OSError) and error.strerror:
         return one_line(": ".join(map(str, filter(None, (error.filename, error.strerror.lower()))))), 1
     return one_line(f"unexpected {type(error).__name__}: {error}"), 1
@@ -26,7 +28,7 @@ def one_line(text: str) -> str:
 
 def without_secrets(text: str) -> str:
     """Cuts each URL in `text` down to its scheme and host: a path or query can hold a password too."""
-    return re.sub(r"\b((?!ipc:)\w+:/+)(?:.*@([^\s/?#]*)|(?<=//)([^\s/?#]*))\S*", r"\1\2\3", text)
+    return re.sub(r"\b((?!ipc:)\w{2,}:/+)(?:.*@([^\s/?#]*)|(?<=//)([^\s/?#]*))\S*", r"\1\2\3", text)
 
 
 def say(message: str) -> None:

@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable
 from typing import Any, Literal, Protocol, Self
 
-from sonowatch.supervisor import Child
+from sonowatch.supervisor import Child, GivenUp
 from stream.board import Board
 from stream.endpoints import Endpoint
-from stream.errors import InputError, SonowatchError
+from stream.errors import SonowatchError
 from stream.findings import FrameFinding, Summary
 from stream.messages import CaptureStatus, EngineStatus, FrameHeader, Report
 from stream.reader import Delivery, Reader
@@ -19,6 +19,7 @@ from stream.tally import Tally
 
 _TICK = 0.1
 _SILENT_AFTER = 1.0
+_OUT_OF_REACH = "out of reach: check that it is running, and any address and keys"
 _FAREWELL = 3.0  # seconds that the engine gets to close the stream when the user stops
 
 Process = Literal["capture", "engine"]
@@ -47,7 +48,8 @@ class Monitor:
         self.cut_short = ""  # capture's word on a recording that ended early
         self._endpoints = (frames, findings)
         self._clock_gap = 0.0
-        self._capture_ended = self._engine_ended = self._engine_given_up = False
+        self._capture_ended = self._engine_given_up = False
+        self._finished_stream: int | None = None
         self._stopping = threading.Event()
         self._engine_feed = 0
         self._notes: set[str] = set()
@@ -104,7 +106,7 @@ class Monitor:
                     child.is_well(ready=ready)
                 return
         if delivery or (reader.silence > _SILENT_AFTER and (child is None or child.is_ready)):
-            self.board.trouble(process, "not responding" if child else "out of reach: waiting for it")
+            self.board.trouble(process, "not responding" if child else _OUT_OF_REACH)
         if child and not self.done.is_set() and (cause := child.check(waited)):
             reader.reconnect()
             self.board.trouble(process, f"restarting: {cause}")
@@ -141,7 +143,8 @@ class Monitor:
             self.board.add_report(report)
             for output in list(self.outputs):
                 self._guard(output, output.write, report)
-            self._engine_ended = report.last
+        if report and report.last:
+            self._finished_stream = report.stream
         return reply.status.start is not None
 
     def _count(self, report: Report) -> None:
@@ -166,11 +169,13 @@ class Monitor:
                 self.on_notice(note)
 
     def _video_plays_on(self, error: Exception) -> bool:
-        """Without an engine there is still a picture to show, unless the user's own arguments stopped it."""
-        return self.pixels and isinstance(error, SonowatchError) and not isinstance(error, InputError)
+        """Without an engine a window still has a picture to show."""
+        return self.pixels and isinstance(error, GivenUp)
 
     def _is_over(self) -> bool:
-        return self._capture_ended and self._engine_ended and not self.done.is_set()
+        header = self.board.header
+        finished = header is not None and header.stream == self._finished_stream
+        return finished and self._capture_ended and not self.done.is_set()
 
     def _close_outputs(self) -> None:
         summary = self.tally.summary()

@@ -19,6 +19,10 @@ _PATIENCE_LOSSLESS = 120.0  # nobody is waiting at a bedside, and the run cannot
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 
 
+class GivenUp(SonowatchError):
+    """A child was restarted too often."""
+
+
 class Child:
     """`orders` is asked at each start. A lossless child is never restarted: that would hide a loss."""
 
@@ -67,9 +71,7 @@ class Child:
         if self._lossless:
             raise SonowatchError(f"{self.role} stopped: {cause}")
         if self._in_a_row == MAX_RESTARTS:
-            raise SonowatchError(
-                f"{self.role} stopped and was given up after {MAX_RESTARTS} restarts: {cause}"
-            )
+            raise GivenUp(f"{self.role} stopped and was given up after {MAX_RESTARTS} restarts: {cause}")
         self._in_a_row += 1
         self.restarts += 1
         self._start()

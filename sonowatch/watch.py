@@ -22,6 +22,7 @@ class Showing:
     """Where the findings go."""
 
     headless: bool = False
+    quiet: bool = False  # headless, and printing nothing
     close_at_end: bool = False
     out: Path | None = None
     render: Path | None = None
@@ -81,7 +82,7 @@ def watch(monitor: Monitor, showing: Showing, title: str, stop: threading.Event)
 
     monitor.on_notice = notify
     if showing.headless:
-        ended = _follow_in_terminal(monitor, stop, quiet=showing.out == STANDARD_OUTPUT)
+        ended = _follow_in_terminal(monitor, stop, showing)
     else:
         ended = _follow_in_window(monitor, stop, title, close_at_end=showing.close_at_end)
     if unsaid := [problem for problem in monitor.problems if str(problem) not in said]:
@@ -91,13 +92,15 @@ def watch(monitor: Monitor, showing: Showing, title: str, stop: threading.Event)
     return ended
 
 
-def _follow_in_terminal(monitor: Monitor, stop: threading.Event, *, quiet: bool) -> bool:
+def _follow_in_terminal(monitor: Monitor, stop: threading.Event, showing: Showing) -> bool:
+    piped = showing.out == STANDARD_OUTPUT
+    quiet = showing.quiet or piped
     terminal = Terminal(monitor.board)
     with monitor:
         while not monitor.done.wait(0.1) and not stop.is_set():
             if not quiet:
                 terminal.refresh()
-            elif not monitor.outputs:  # the program that read them has left
+            elif piped and not monitor.outputs:  # the program that read them has left
                 break
         ended = monitor.done.is_set()
     if not quiet and monitor.tally.analysed:
@@ -122,9 +125,9 @@ def _follow_in_window(monitor: Monitor, stop: threading.Event, title: str, *, cl
         return stop.is_set() or refused or (close_at_end and monitor.done.is_set())
 
     monitor.pixels, monitor.on_frame, monitor.on_notice = True, window.frame_arrived, notify
-    window.close_when(should_close)
     window.show()
-    app.processEvents()
+    app.processEvents()  # the first frame waits for a window that is ready to paint
+    window.close_when(should_close)
     with monitor:
         app.exec()
         return monitor.done.is_set()

@@ -1,0 +1,125 @@
+"""Kills and stops each process and the sender in turn, and judges by what the window then shows."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing
+from itertools import cycle, islice, product
+from typing import Any
+
+import psutil
+
+from benchmarks.clips import Sender, demo_clip, free_port
+from benchmarks.harness import Figures, scratch
+from gui.display import display_problem
+from stream.errors import SonowatchError
+
+FAULTS = list(product(("kill", "stop"), ("capture", "engine", "sender", "window")))
+_LIMIT = 60.0
+_WINDOW_STOPPED_FOR = 4.0  # longer than a child may be silent: it must not be blamed for this
+
+Sight = dict[str, Any]  # a line from `benchmarks.witness`
+
+
+class _Bedside:
+    def __init__(self, url: str) -> None:
+        self.sights: list[Sight] = []
+        self._url = url
+        self.start()
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "benchmarks.witness", self._url],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | ({"QT_QPA_PLATFORM": "offscreen"} if display_problem() else {}),
+        )
+        threading.Thread(target=self._listen, args=[self.process], daemon=True).start()
+
+    def wait(self, since: float, condition: Callable[[Sight], object]) -> Sight:
+        while time.monotonic() < since + _LIMIT:
+            if sight := next((one for one in self.sights if one["at"] > since and condition(one)), None):
+                return sight
+            time.sleep(0.05)
+        raise SonowatchError(f"no recovery in {_LIMIT:.0f} s; last seen: {self.sights[-1:]}")
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def _listen(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdout
+        with process.stdout:
+            for line in process.stdout:
+                self.sights.append(json.loads(line))
+
+
+def run(count: int) -> Figures:
+    """Each fault strikes while a view and a heart score are on screen. Raises if there is no recovery."""
+    url = f"udp://127.0.0.1:{free_port(socket.SOCK_DGRAM)}"
+    told: dict[str, list[float]] = defaultdict(list)
+    recovered: dict[str, list[float]] = defaultdict(list)
+    stale = 0
+    with (
+        scratch() as folder,
+        closing(Sender(demo_clip(folder / "clip.mp4"), url)) as sender,
+        closing(_Bedside(url)) as bedside,
+    ):
+        pids = bedside.wait(time.monotonic(), lambda sight: sight["scored"])["pids"]
+        for kind, target in islice(cycle(FAULTS), count):
+            bedside.sights.clear()
+            struck, noticed = _strike(kind, target, pids, sender, bedside)
+            back = bedside.wait(noticed, lambda sight, struck=struck: (sight["oldest"] or 0) > struck)  # type: ignore[misc]
+            pids = bedside.wait(back["at"], lambda sight: sight["scored"])["pids"]
+            stale += sum(
+                one["at"] >= noticed and (one["oldest"] or struck) < struck for one in bedside.sights
+            )
+            told[f"{kind} {target}"].append(noticed - struck)
+            recovered[f"{kind} {target}"].append(back["at"] - struck)
+    return {"faults recovered": sum(map(len, recovered.values())), "stale findings shown": stale} | {
+        name: ({} if "window" in name else {"longest until said s": round(max(told[name]), 2)})
+        | {"longest until findings s": round(max(recovered[name]), 2)}
+        for name in recovered
+    }
+
+
+def _strike(
+    kind: str, target: str, pids: dict[str, int], sender: Sender, bedside: _Bedside
+) -> tuple[float, float]:
+    """When the fault struck, and from when no earlier finding may be shown."""
+    pid = (pids | {"sender": sender.pid, "window": bedside.process.pid})[target]
+    children = [psutil.Process(child) for child in pids.values()]
+    struck = time.monotonic()
+    os.kill(pid, signal.SIGKILL if kind == "kill" else signal.SIGSTOP)
+    if target != "window":
+        noticed = bedside.wait(struck, lambda sight: sight["alarm"])["at"]
+    elif kind == "kill":
+        while any(map(is_alive, children)):
+            if time.monotonic() > struck + _LIMIT:
+                raise SonowatchError("a child outlived the launcher")
+            time.sleep(0.05)
+        noticed = time.monotonic()
+    else:
+        time.sleep(_WINDOW_STOPPED_FOR)
+        noticed = time.monotonic()
+    if target in ("sender", "window") and kind == "stop":
+        os.kill(pid, signal.SIGCONT)
+    elif target in ("sender", "window"):  # capture and the engine are the supervisor's to bring back
+        victim = sender if target == "sender" else bedside
+        victim.close()
+        victim.start()
+    return struck, noticed
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,92 @@
+"""Latency by stage, and how it holds up when the engine is slow or the run is long."""
+
+import time
+
+import numpy as np
+
+from benchmarks.harness import Figures, Pause, measure
+from sonowatch.monitor import Monitor
+from sonowatch.settings import EngineSettings
+from stream.capture import CaptureSettings
+from stream.tally import Durations, Stage
+
+
+def by_stage(capture: CaptureSettings, engine: EngineSettings, seconds: float) -> Figures:
+    def script(monitor: Monitor, pause: Pause) -> Figures:
+        tally = monitor.tally
+        frames, dropped = tally.frames, tally.dropped
+        pause(seconds)
+        timings = tally.take_timings()
+        counts = {
+            "captured": tally.frames - frames,
+            "dropped": tally.dropped - dropped,
+            "dropped in warm-up": dropped,
+            "painted": timings["paint"].count,
+        }
+        return {"frames": counts, "windows scored": timings["heart"].count} | _percentiles(timings)
+
+    return measure(capture, engine, script)
+
+
+def slowed(capture: CaptureSettings, engine: EngineSettings, seconds: float) -> Figures:
+    """The finding on screen is sampled a hundred times a second, and aged against the frame on screen."""
+
+    def script(monitor: Monitor, pause: Pause) -> Figures:
+        ages, blank, began = Durations(), 0, time.monotonic()
+        while time.monotonic() - began < seconds:
+            pause(0.01)
+            finding, header = monitor.board.scene().finding, monitor.board.header
+            if finding and header:
+                ages.add(1000 * (header.time - finding.time))
+            else:
+                blank += 1
+        timings = monitor.tally.take_timings()
+        arrivals = timings["capture to finding"]
+        step = 1000 * (time.monotonic() - began) / arrivals.count
+        return {
+            "engine step ms": round(step, 1),
+            "steps old on arrival": _in_steps(arrivals, step),
+            "steps old on screen": _in_steps(ages, step),
+            "samples without a finding": blank,
+            "frames painted a second": round(timings["paint"].count / seconds, 1),
+            "capture to paint ms": timings["capture to paint"].overall(),
+        }
+
+    return measure(capture, engine, script, child_module="benchmarks.slow_engine")
+
+
+def soak(capture: CaptureSettings, engine: EngineSettings, minutes: int, minute: float = 60) -> Figures:
+    """Memory is the three processes' resident size. The first minute counts as its warm-up."""
+    from benchmarks.memory import resident_mb
+
+    def script(monitor: Monitor, pause: Pause) -> Figures:
+        memory, p99 = [], []
+        for _ in range(minutes):
+            pause(minute)
+            latency = monitor.tally.take_timings()["capture to finding"].overall()
+            p99.append(latency.p99 if latency else np.inf)
+            memory.append(round(resident_mb(), 1))
+        return {
+            "memory MB": {
+                "first": memory[0],
+                "last": memory[-1],
+                "growth": f"{memory[-1] / memory[0] - 1:.1%}",
+            },
+            "p99 latency ms": {"first": p99[0], "last": p99[-1], "change": f"{p99[-1] / p99[0] - 1:.0%}"},
+            "p99 by minute": p99,
+            "frames": {"captured": monitor.tally.frames, "dropped": monitor.tally.dropped},
+            "restarts": sum(child.restarts for child in monitor.children.values()),
+        }
+
+    return measure(capture, engine, script)
+
+
+def _percentiles(timings: dict[Stage, Durations]) -> Figures:
+    return {f"{stage} ms": durations.overall() for stage, durations in timings.items() if durations.count}
+
+
+def _in_steps(durations: Durations, step: float) -> Figures:
+    latency = durations.overall()
+    return (
+        {name: round(getattr(latency, name) / step, 2) for name in ("p50", "p99", "max")} if latency else {}
+    )

@@ -1,0 +1,52 @@
+"""Peak memory of `stream-replay`, with its children."""
+
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from benchmarks.clips import demo_clip
+from benchmarks.harness import Figures, scratch
+from gui.display import display_problem
+from stream.errors import SonowatchError
+
+
+def resident_mb(pid: int | None = None) -> float:
+    """Shared libraries count once for each process, so this errs high."""
+    total = 0
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in (parent, *parent.children()):
+            total += process.memory_info().rss
+    return total / 1e6
+
+
+def peaks(seconds: float) -> Figures:
+    problem = display_problem()
+    viewer = "--headless" if problem else "--close"
+    with scratch() as folder:
+        short, long = (
+            _peak_mb(demo_clip(folder / f"{times}.mp4", seconds=times * seconds), viewer, "--fast")
+            for times in (1, 10)
+        )
+        full_hd = _peak_mb(demo_clip(folder / "hd.mp4", (1920, 1080), seconds=seconds), viewer)
+    return {
+        "window": problem or "open",
+        "640x480 peak MB": {f"{seconds:g} s": short, f"{10 * seconds:g} s": long},
+        "1920x1080 peak MB": full_hd,
+    }
+
+
+def _peak_mb(clip: Path, *options: str) -> int:
+    command = [sys.executable, "-P", "-m", "sonowatch", "replay", str(clip), *options]
+    peak = 0.0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, resident_mb(process.pid))
+            time.sleep(0.1)
+    if process.returncode:
+        raise SonowatchError("the replay failed")
+    return round(peak)

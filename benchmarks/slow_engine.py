@@ -1,0 +1,35 @@
+"""A child process in which both of the engine's lanes take ten times as long."""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from statistics import median
+from typing import Any
+
+from sonowatch.child import main
+
+FACTOR = 10
+
+
+def slowly(step: Callable[..., Any]) -> Callable[..., Any]:
+    """Slowed by its usual time, so that the scheduler's hiccups are not multiplied too."""
+    times: deque[float] = deque(maxlen=50)
+
+    def slow_step(*arguments: Any) -> Any:
+        began = time.monotonic()
+        result = step(*arguments)
+        times.append(time.monotonic() - began)
+        time.sleep((FACTOR - 1) * median(times) if len(times) > 5 else 0)
+        return result
+
+    return slow_step
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "engine":
+        from engine.analysis import Analysis
+
+        for lane in ("look", "score"):
+            setattr(Analysis, lane, slowly(getattr(Analysis, lane)))
+    main()

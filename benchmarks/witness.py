@@ -1,0 +1,68 @@
+"""`sonowatch live URL` with its window, printing a line of JSON for every scene that the window takes up."""
+
+import json
+import sys
+import time
+
+from gui.panel import Panel
+from gui.picture import PictureView
+from sonowatch.pipeline import Pipeline
+from sonowatch.settings import EngineSettings
+from sonowatch.watch import Showing, stop_requests, watch
+from stream.board import Scene
+from stream.capture import CaptureSettings
+from stream.findings import FrameFinding, Summary, WindowFinding
+from stream.messages import Report
+
+
+class Witness:
+    """Dates findings from the reports alone, so that the rules under test have no say in it."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._children = pipeline.monitor.children
+        self._captured: dict[tuple[int, int], float] = {}
+        self._dates: dict[int, tuple[object, float]] = {}
+
+    def write(self, report: Report) -> None:
+        for finding in report.findings:
+            if isinstance(finding, FrameFinding) and report.timing:
+                self._captured[report.stream, finding.index] = report.timing.captured
+                self._dates[id(finding)] = (finding, report.timing.captured)
+            elif isinstance(finding, WindowFinding):
+                self._dates[id(finding)] = (finding, self._captured.get((report.stream, finding.last), 0))
+
+    def close(self, _: Summary) -> None:
+        pass
+
+    def testify(self, scene: Scene) -> None:
+        dates = [self._dates[id(one)][1] for one in (scene.finding, scene.window) if id(one) in self._dates]
+        line = {
+            "at": time.monotonic(),
+            "alarm": scene.signal in ("no signal", "capture down") or scene.engine == "down",
+            "oldest": min(dates, default=None),
+            "scored": scene.window is not None,
+            "picture": scene.captured,
+            "pids": {role: child.pid for role, child in self._children.items()},
+        }
+        print(json.dumps(line), flush=True)
+
+
+def main(url: str) -> None:
+    with (
+        stop_requests() as stop,
+        Pipeline(CaptureSettings(source=url, live=True), EngineSettings()) as pipeline,
+    ):
+        witness = Witness(pipeline)
+        pipeline.monitor.outputs.append(witness)
+        for widget in (PictureView, Panel):
+
+            def show_scene(self: object, scene: Scene, show: object = widget.show_scene) -> None:
+                witness.testify(scene)
+                show(self, scene)  # type: ignore[operator]
+
+            widget.show_scene = show_scene  # type: ignore[method-assign]
+        watch(pipeline.monitor, Showing(), "faults", stop)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
