@@ -23,6 +23,10 @@ class Endpoint(Struct, frozen=True):
     secret: str | None = None
     peers: tuple[str, ...] = ()
 
+    @property
+    def socket_file(self) -> Path | None:
+        return Path(self.address.removeprefix("ipc://")) if self.address.startswith("ipc://") else None
+
 
 def private_folder() -> Path:
     """A new folder for one run's sockets, which only this user can enter."""
@@ -54,10 +58,10 @@ def named_endpoint(name: str, link: str) -> Endpoint:
 
 def is_served(endpoint: Endpoint) -> bool:
     """Whether a process listens on a private socket. ZeroMQ would take the address from it silently."""
-    if not endpoint.address.startswith("ipc://"):
+    if not endpoint.socket_file:
         return False
     with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(endpoint.address.removeprefix("ipc://")) == 0
+        return probe.connect_ex(str(endpoint.socket_file)) == 0
 
 
 def _socket_root() -> Path:

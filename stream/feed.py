@@ -202,7 +202,7 @@ def _listen(endpoints: Sequence[Endpoint], stack: ExitStack) -> zmq.Socket:
     for endpoint in sorted(endpoints, key=lambda endpoint: endpoint.secret is not None):
         if endpoint.secret:
             router.curve_secretkey, router.curve_server = endpoint.secret.encode(), True
-        elif not endpoint.address.startswith("ipc://"):
+        elif not endpoint.socket_file:
             raise InputError(f"{endpoint.address} needs keys")
         if is_served(endpoint):
             raise InputError("another copy is running under this name: give this one its own --name")
@@ -213,4 +213,6 @@ def _listen(endpoints: Sequence[Endpoint], stack: ExitStack) -> zmq.Socket:
             raise InputError(
                 f"cannot listen on {endpoint.address}: {zmq.strerror(error.errno or 0)}"
             ) from error
+        if endpoint.socket_file:
+            stack.callback(endpoint.socket_file.unlink, missing_ok=True)
     return router

@@ -25,6 +25,8 @@ def make_keys(stem: Path) -> tuple[Path, Path]:
 
 def secure_endpoint(address: str, own_key: Path | None, peer_keys: Sequence[Path], option: str) -> Endpoint:
     """`option` is how the user gives `peer_keys`, each a public key or a folder of them."""
+    if not address.startswith("tcp://"):
+        raise InputError(f"{address} is not an address like tcp://host:port")
     if own_key is None or not peer_keys:
         raise InputError(f"{address} needs --key and {option}: make keys with `sonowatch keys NAME`")
     _, secret = _load(own_key)

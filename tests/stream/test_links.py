@@ -2,7 +2,6 @@ import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -30,8 +29,6 @@ encode = msgspec.msgpack.encode
 def endpoint():
     folder = private_folder()
     yield private_endpoint(folder, "frames")
-    for path in folder.iterdir():
-        path.unlink()
     folder.rmdir()
 
 
@@ -212,7 +209,7 @@ def test_a_secret_key_is_private_and_never_replaced(tmp_path):
 
 
 def test_local_sockets_are_for_this_user_only(tmp_path, monkeypatch, endpoint):
-    assert Path(endpoint.address.removeprefix("ipc://")).parent.stat().st_mode & 0o777 == 0o700
+    assert endpoint.socket_file.parent.stat().st_mode & 0o777 == 0o700
     monkeypatch.setattr(endpoints, "_socket_root", lambda: tmp_path)
     named_endpoint("a", "frames")
     (folder,) = tmp_path.iterdir()
