@@ -1,0 +1,167 @@
+"""Finds the ultrasound picture in a scanner's screen, and follows it through a recording."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from stream.findings import Box
+from stream.frames import Array
+
+SEARCH_WIDTH = 256
+RECHECK_SECONDS = 0.25
+CONFIRMATIONS = 3  # checks in a row that must see a smaller sector: tissue often just goes dark
+SAME_SECTOR = 0.8  # share of area that two outlines of one sector have in common
+_DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Sector:
+    """A convex outline, (n, 2) float32 in frame pixels, with what preprocessing needs to know of it."""
+
+    outline: Array
+    axis: float  # x of the probe's centre line
+    apex_down: bool = False
+    black: int = 0  # the screen's background level
+    single: bool = True  # false where a second pane or a Doppler or M-mode strip shares the screen
+    id: int = 0
+
+    @property
+    def box(self) -> Box:
+        (left, top), (right, bottom) = self.outline.min(0), self.outline.max(0)
+        return round(left), round(top), round(right - left), round(bottom - top)
+
+    @property
+    def area(self) -> float:
+        return cv2.contourArea(self.outline)
+
+
+def box_sector(box: Box) -> Sector:
+    """A rectangle taken as it is."""
+    x, y, w, h = box
+    return Sector(np.array([(x, y), (x + w, y), (x + w, y + h), (x, y + h)], np.float32), x + w / 2)
+
+
+def shrink(grey: Array, width: int, height: int) -> Array:
+    """Resize without aliasing. Halving is several times faster than OpenCV's general area filter."""
+    while True:
+        h, w = grey.shape[:2]
+        if w < 2 * width or h < 2 * height:
+            return cv2.resize(grey, (width, height), interpolation=cv2.INTER_LINEAR)
+        grey = cv2.resize(grey, (w // 2, h // 2), interpolation=cv2.INTER_LINEAR)
+
+
+def find_sector(grey: Array) -> Sector | None:
+    """The sector of one grey frame, or None where nothing on it has the size and texture of tissue."""
+    height, width = grey.shape
+    scale = SEARCH_WIDTH / max(width, height * 4 / 3)
+    small = shrink(grey, max(8, round(width * scale)), max(8, round(height * scale)))
+    black = _black_level(small)
+    # Text and rulers are thin, menus and banners flat: tissue is what remains.
+    flat = (cv2.morphologyEx(small, cv2.MORPH_GRADIENT, _NEIGHBOURS) == 0) & (small > black + 12)
+    panels = cv2.dilate(cv2.morphologyEx(flat.view(np.uint8), cv2.MORPH_OPEN, _NEIGHBOURS), _DISC)
+    lit = ((small > black + 2) & ((panels == 0) | (small > 250))).view(np.uint8)
+    tissue = cv2.morphologyEx(lit, cv2.MORPH_OPEN, _DISC)
+    contours, _ = cv2.findContours(tissue, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    parts = sorted(contours, key=cv2.contourArea, reverse=True)
+    if not parts:
+        return None
+    hull, single = _join(parts, tissue)
+    if cv2.contourArea(hull) < 0.03 * small.size or min(cv2.boundingRect(hull)[2:]) < 24:
+        return None
+
+    # The opening blunts a fan's apex and corners: take back what is lit right beside the hull.
+    inside = cv2.fillConvexPoly(np.zeros_like(lit), hull, (1,))
+    edge = cv2.morphologyEx(lit, cv2.MORPH_OPEN, _NEIGHBOURS) & cv2.dilate(inside, _NEIGHBOURS, iterations=2)
+    hull = cv2.convexHull(np.concatenate([hull[:, 0], np.argwhere(edge)[:, ::-1].astype(np.int32)]))
+    cv2.fillConvexPoly(inside, hull, (1,))
+
+    _, top, _, depth = cv2.boundingRect(hull)
+    rows = inside[top : top + depth].astype(np.float32)
+    widths = rows.sum(1)
+    near, far = widths[: depth // 4].mean(), widths[-(depth // 4) :].mean()
+    apex_down = bool(far < 0.6 * near)
+    probe_end = (rows[::-1] if apex_down else rows)[depth // 10 : depth // 3].sum(0)
+    axis = float(probe_end @ np.arange(len(probe_end)) / probe_end.sum())
+    to_frame = np.array([width / small.shape[1], height / small.shape[0]])
+    outline = (cv2.approxPolyDP(hull, 0.6, True)[:, 0] + 0.5) * to_frame
+    return Sector(outline.astype(np.float32), (axis + 0.5) * to_frame[0], apex_down, black, single)
+
+
+def _black_level(small: Array) -> int:
+    """The darkest level that fills a fair share of the screen; 0 for a picture with no background."""
+    counts = np.bincount(small.ravel(), minlength=64)[:64]
+    common = np.flatnonzero(counts > 0.06 * small.size)
+    if not len(common) or counts[: max(common[0] - 2, 0)].sum() > 0.03 * small.size:
+        return 0
+    return int(common[0] + counts[common[0] : common[0] + 3].argmax())
+
+
+def _join(parts: list[Array], tissue: Array) -> tuple[Array, bool]:
+    """The hull of the largest part and of those that fluid or shadow cut off from it."""
+    hull, single = cv2.convexHull(parts[0]), True
+    largest = cv2.contourArea(hull)
+    for part in parts[1:8]:
+        x, y, w, h = cv2.boundingRect(part)
+        area = cv2.contourArea(part)
+        left, top, width, height = cv2.boundingRect(hull)
+        beside = min(x + w, left + width) - max(x, left) < 0.5 * w
+        gap = max(y - top - height, top - y - h)
+        boxy = area > 0.88 * (w - 1) * (h - 1)
+        if area > 0.6 * largest and (beside or boxy) and min(w, h) > 0.2 * len(tissue):
+            single = False
+        elif not boxy and not beside and gap < 0.25 * len(tissue) and min(w, h) > 14 and area > 0.02 * largest:
+            hull = cv2.convexHull(np.concatenate([hull, part]))
+    return hull, single
+
+
+class SectorTracker:
+    """Keeps one sector while the layout lasts. `crop` limits the search, and stands where it fails."""
+
+    def __init__(self, crop: Box | None = None) -> None:
+        self._crop = crop
+        self._sector: Sector | None = None
+        self._shape: tuple[int, ...] = ()
+        self._checked = -np.inf
+        self._doubts = 0
+        self._count = 0
+
+    def update(self, grey: Array, time: float) -> Sector | None:
+        if grey.shape != self._shape:
+            self._shape, self._sector = grey.shape, None
+        if self._sector is not None and time - self._checked < RECHECK_SECONDS:
+            return self._sector
+        self._checked = time
+        old, new = self._sector, self._find(grey)
+        grown = old is None
+        if old is not None and new is not None:
+            shared, _ = cv2.intersectConvexConvex(old.outline, new.outline)
+            grown = shared < SAME_SECTOR * new.area and abs(new.box[3] / old.box[3] - 1) > 0.08
+            grown = grown or shared < 0.6 * new.area
+            if not grown and shared >= SAME_SECTOR * min(old.area, new.area) and _alike(old, new):
+                self._doubts = 0
+                return old
+        self._doubts += 1
+        if grown or self._doubts >= CONFIRMATIONS:
+            self._doubts = 0
+            self._count += new is not None
+            self._sector = new and replace(new, id=self._count)
+        return self._sector
+
+    def _find(self, grey: Array) -> Sector | None:
+        if self._crop is None:
+            return find_sector(grey)
+        x, y, w, h = self._crop
+        region = grey[y : y + h, x : x + w]
+        if not region.size:
+            return None
+        whole = box_sector((x, y, region.shape[1], region.shape[0]))
+        found = find_sector(region)
+        return replace(whole, apex_down=found.apex_down, black=found.black) if found else whole
+
+
+def _alike(old: Sector, new: Sector) -> bool:
+    """Whether `new` may be `old` with other parts lit."""
+    same_kind = (old.apex_down, old.single) == (new.apex_down, new.single)
+    return same_kind and new.area > 0.6 * old.area and abs(new.box[3] / old.box[3] - 1) < 0.12

@@ -1,0 +1,88 @@
+"""The training loop that both models share: endless random batches, progress, checkpoints and resume."""
+
+import logging
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import cv2
+import lightning
+import numpy as np
+import torch
+from lightning.pytorch.callbacks import ModelCheckpoint
+from numpy.random import Generator
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+
+from stream.errors import SonowatchError
+
+Draw = Callable[[Generator], Any]
+
+
+class Task(lightning.LightningModule):
+    """AdamW with a warm-up and a cosine decay, on samples that `draw` makes."""
+
+    def __init__(self, draw: Draw, *, steps: int, batch: int, rate: float, seed: int) -> None:
+        super().__init__()
+        self.draw, self.steps, self.batch, self.rate, self.seed = draw, steps, batch, rate, seed
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        cuda = self.device.type == "cuda"
+        workers = int(os.environ.get("SONOWATCH_WORKERS", (os.cpu_count() or 1) - 1 if cuda else 0))
+        samples = _Samples(self.draw, (self.seed, self.global_step, self.global_rank))
+        return DataLoader(samples, self.batch, num_workers=workers, pin_memory=cuda)
+
+    def configure_optimizers(self) -> Any:
+        learnt = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        optimiser = torch.optim.AdamW(learnt, self.rate, weight_decay=0.05, fused=True)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, self._rate_factor)
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def _rate_factor(self, step: int) -> float:
+        return float(min(1, 20 * (step + 1) / self.steps) * (1 + np.cos(np.pi * step / self.steps)) / 2)
+
+
+class _Samples(IterableDataset[Any]):
+    def __init__(self, draw: Draw, seed: tuple[int, ...]) -> None:
+        self._draw, self._seed = draw, seed
+
+    def __iter__(self) -> Iterator[Any]:
+        worker = get_worker_info()
+        if worker:
+            cv2.setNumThreads(1)
+        rng = np.random.default_rng((*self._seed, worker.id if worker else 0))
+        while True:
+            yield self._draw(rng)
+
+
+def fit(task: Task, checkpoint: Path, *, progress: bool = True) -> None:
+    """Train to `task.steps`, going on from `checkpoint` where it exists. The task ends on the CPU."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    cuda = torch.cuda.is_available()
+    saver = ModelCheckpoint(
+        checkpoint.parent, checkpoint.stem, train_time_interval=timedelta(minutes=1), enable_version_counter=False
+    )
+    trainer = lightning.Trainer(
+        accelerator="cuda" if cuda else "cpu",
+        devices=1,
+        precision="bf16-mixed" if cuda and torch.cuda.is_bf16_supported(False) else "32-true",
+        max_steps=task.steps,
+        limit_train_batches=task.steps,
+        benchmark=cuda,
+        callbacks=[saver],
+        logger=False,
+        enable_model_summary=False,
+        enable_progress_bar=progress,
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")
+        try:
+            trainer.fit(task, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+        except SystemExit:  # Lightning's answer to Ctrl-C
+            trainer.save_checkpoint(checkpoint)
+            raise SonowatchError("interrupted; run the same command again to resume") from None
+    trainer.save_checkpoint(checkpoint)
+    task.cpu().eval()

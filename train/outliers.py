@@ -1,0 +1,150 @@
+"""Synthetic out-of-distribution pictures, made from known views. Each takes and gives a square cut."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from stream.frames import Array
+from train import geometry
+from train.geometry import field, grid, is_pointed, log_uniform, look_up, speckle
+from train.style import write_text
+
+Maker = Callable[[Generator, Array], Array]
+
+
+def _within(picture: Array, values: Array) -> Array:
+    """`values` inside the sector of `picture`."""
+    lit = np.argwhere(picture[::2, ::2] > 0)[:, ::-1].astype(np.int32) * 2
+    mask = np.zeros_like(picture)
+    if len(lit):
+        cv2.fillConvexPoly(mask, cv2.convexHull(lit), (1,))
+    return np.clip(values, 0, 255).astype(np.uint8) * mask
+
+
+def fluid(rng: Generator, picture: Array) -> Array:
+    """Dark fluid where the anatomy was, with the patient's tissue left around it."""
+    size = len(picture)
+    x, y = grid(size)
+    reach = np.hypot(x / rng.uniform(0.5, 0.9), (y - 0.58) / rng.uniform(0.42, 0.6)) + 0.08 * field(rng, size, 5)
+    kept = np.clip((reach - 1) * 10, 0, 1)
+    return _within(picture, picture * kept + rng.uniform(2, 10) * (1 + 0.4 * speckle(rng, size)) * (1 - kept))
+
+
+def shadow(rng: Generator, picture: Array) -> Array:
+    """Below the near field, acoustic shadow or bare speckle."""
+    size = len(picture)
+    _, y = grid(size)
+    kept = np.clip((rng.uniform(0.12, 0.28) + 0.04 * field(rng, size, 5) - y) * 12, 0, 1)
+    level = rng.uniform(5, 110) * np.exp(-rng.uniform(0, 3) * y + 0.2 * field(rng, size, 4))
+    return _within(picture, picture * kept + level * (1 + 0.25 * speckle(rng, size)) * (1 - kept))
+
+
+def probe_off(rng: Generator, picture: Array) -> Array:
+    """Reverberation bands under the probe, then electronic noise."""
+    size = len(picture)
+    x, y = grid(size)
+    behind = 0.0 if is_pointed(picture) else log_uniform(rng, 0.2, 8)
+    depth = np.hypot(x, y + behind) - behind
+    bands = 1 + rng.uniform(0.2, 0.9) * np.sin(depth * rng.uniform(30, 200))
+    echo = rng.uniform(80, 220) * bands * np.exp(-np.abs(depth) / log_uniform(rng, 0.03, 0.8))
+    return _within(picture, echo + rng.uniform(1, 8) * (1 + 0.5 * speckle(rng, size)))
+
+
+BACKGROUNDS: dict[str, Maker] = {"fluid": fluid, "shadow": shadow, "probe-off": probe_off}
+
+
+def wrong_plane(rng: Generator, picture: Array) -> Array:
+    """Real tissue in a phased array's fan, lying as no known view does."""
+    size, pointed = len(picture), is_pointed(picture)
+    zoom = log_uniform(rng, 0.9, 1.7) if pointed else log_uniform(rng, 0.6, 1.5)
+    degrees = rng.choice([-1, 1]) * rng.uniform(50, 130 if rng.random() < 0.7 else 180) if pointed else rng.normal(0, 30)
+    stretch = (zoom * log_uniform(rng, 0.8, 1.5), zoom)
+    points = geometry.move(grid(size), degrees=degrees, zoom=stretch, pivot=0.55, shift=rng.normal(0, 0.06, 2))
+    points = geometry.bend(rng, points, 0.03)
+    moved = look_up(picture, geometry.fold_into_fan(points) if pointed else points)
+    return moved * geometry.pointed_mask(rng, size)
+
+
+def cross_section(rng: Generator, picture: Array) -> Array:
+    """One chamber mirrored into a closed ring, as a short-axis cut would show it."""
+    size = len(picture)
+    if not is_pointed(picture):
+        return wrong_plane(rng, picture)
+    zoom = log_uniform(rng, 0.8, 1.6)
+    stretch = (zoom * rng.uniform(1, 1.5), zoom * rng.uniform(0.6, 1))
+    points = geometry.move(grid(size), degrees=rng.normal(0, 25), zoom=stretch, pivot=0.5, shift=rng.normal(0, 0.05, 2))
+    x, y = geometry.bend(rng, points, 0.03)
+    moved = look_up(picture, geometry.fold_into_fan((x, rng.uniform(0.32, 0.45) - np.abs(y - 0.5))))
+    deep = np.clip((np.abs(y - 0.5) - rng.uniform(0.22, 0.32)) * 15, 0, 1)
+    filled = moved * (1 - deep) + geometry.tissue(rng, size) * deep
+    return filled.astype(np.uint8) * geometry.pointed_mask(rng, size)
+
+
+def phantom(rng: Generator, picture: Array) -> Array:
+    """Drawn vessels and thick-walled chambers in speckled tissue."""
+    size, pointed = len(picture), is_pointed(picture)
+    x, y = geometry.bend(rng, grid(size), 0.025, 5)
+    level = rng.uniform(60, 150)
+    values = level * np.exp(0.3 * field(rng, size, 4) + 0.15 * field(rng, size, 12))
+    for _ in range(rng.integers(1, 4)):
+        tube = rng.random() < (0.5 if pointed else 0.8)
+        short = rng.uniform(0.03, 0.13) if tube else rng.uniform(0.07, 0.2 if pointed else 0.12)
+        long = rng.uniform(0.3, 1.2) if tube else short * rng.uniform(1, 1.5)
+        shift = rng.normal(0, (0.08, 0.13))
+        degrees = rng.normal(0, 28) if tube else rng.uniform(0, 180)
+        u, v = geometry.move((x, y), degrees=degrees, zoom=(1, 1), pivot=0.55, shift=shift)
+        outward = (np.hypot(u / long, (v - 0.55) / short) - 1) * short
+        wall = rng.uniform(0.005, 0.03) if tube else rng.uniform(0.04, 0.1)
+        if rng.random() < 0.3:  # fluid round the wall
+            values[(outward < wall + rng.uniform(0.02, 0.08)) & (y > rng.uniform(0.3, 0.6))] = level * 0.1
+        values[outward < wall] = level * rng.uniform(0.7, 1.6)
+        values += level * rng.uniform(0, 1) * np.exp(-(((outward - wall) / 0.012) ** 2)) * y
+        values[outward < 0] = level * rng.uniform(0.05, 0.35)
+    values = cv2.GaussianBlur(values, (0, 0), rng.uniform(1, 2.5), sigmaY=1)
+    values *= 1 + 0.18 * field(rng, size, 24) + rng.uniform(0.08, 0.22) * speckle(rng, size)
+    return _within(picture, values)
+
+
+def fragment(rng: Generator, picture: Array) -> Array:
+    """A close-up of the edge of a view, or the view twisted past recognition."""
+    size = len(picture)
+    if rng.random() < 0.5:
+        points = geometry.bend(rng, grid(size), rng.uniform(0.16, 0.28), int(rng.integers(4, 6)))
+    else:
+        zoom, side = rng.uniform(2.2, 3.5), rng.uniform(0, 2 * np.pi)
+        x, y = geometry.move(grid(size), degrees=rng.normal(0, 20), zoom=(zoom, zoom), pivot=0.5, shift=np.zeros(2))
+        points = x + float(0.4 * np.cos(side)), y + float(0.35 * np.sin(side))
+    moved = look_up(picture, geometry.fold_into_fan(points) if is_pointed(picture) else points)
+    return _within(picture, moved * (1 + 0.12 * speckle(rng, size)))
+
+
+def not_ultrasound(rng: Generator, picture: Array) -> Array:
+    """Noise, gradients, bars, boxes and text."""
+    size = len(picture)
+    values = rng.uniform(0, 255) + rng.uniform(0, 80) * (rng.random() < 0.6) * field(
+        rng, size, round(log_uniform(rng, 2, size))
+    )
+    screen = np.clip(values, 0, 255).astype(np.uint8)
+    for _ in range(rng.integers(0, 10) * (rng.random() < 0.7)):
+        left, top, right, bottom = rng.integers(-size // 3, size * 4 // 3, 4).tolist()
+        cv2.rectangle(screen, (left, top), (right, bottom), (rng.uniform(0, 255),), -1)
+        write_text(rng, screen, rng.uniform(0.2, 0.8))
+    return screen
+
+
+_SHARES: dict[Maker, float] = {
+    fluid: 0.06,
+    shadow: 0.08,
+    probe_off: 0.06,
+    wrong_plane: 0.3,
+    cross_section: 0.1,
+    phantom: 0.18,
+    fragment: 0.17,
+    not_ultrasound: 0.05,
+}
+
+
+def any_outlier(rng: Generator, picture: Array) -> Array:
+    return list(_SHARES)[rng.choice(len(_SHARES), p=list(_SHARES.values()))](rng, picture)
