@@ -22,10 +22,7 @@ class Cutter:
     def __init__(self, sector: Sector, box: Box, shape: tuple[int, int]) -> None:
         self.box, self.apex_down = box, sector.apex_down
         self._black, self._shape = sector.black, shape
-        x, y, w, h = box
-        outline = (sector.outline - (x, y)) * (shape[1] / w, shape[0] / h) - 0.5
-        corners = np.rint(outline * 16).astype(np.int32)
-        self._mask = cv2.fillConvexPoly(np.zeros(shape, np.uint8), corners, (255,), shift=4)
+        self._mask = sector.mask(box, shape)
 
     @classmethod
     def for_view(cls, sector: Sector, shape: tuple[int, int], min_aspect: float) -> "Cutter":

@@ -36,6 +36,12 @@ class Sector:
     def area(self) -> float:
         return cv2.contourArea(self.outline)
 
+    def mask(self, box: Box, shape: tuple[int, int]) -> Array:
+        """255 inside the sector, on a picture of `shape` that covers `box`."""
+        x, y, w, h = box
+        corners = np.rint(((self.outline - (x, y)) * (shape[1] / w, shape[0] / h) - 0.5) * 16)
+        return cv2.fillConvexPoly(np.zeros(shape, np.uint8), corners.astype(np.int32), (255,), shift=4)
+
 
 def box_sector(box: Box) -> Sector:
     """A rectangle taken as it is."""
@@ -62,12 +68,14 @@ def find_sector(grey: Array) -> Sector | None:
     flat = (cv2.morphologyEx(small, cv2.MORPH_GRADIENT, _NEIGHBOURS) == 0) & (small > black + 12)
     panels = cv2.dilate(cv2.morphologyEx(flat.view(np.uint8), cv2.MORPH_OPEN, _NEIGHBOURS), _DISC)
     lit = ((small > black + 2) & ((panels == 0) | (small > 250))).view(np.uint8)
+    lit[: _banner_rows(small, black)] = 0
+    lit[::-1][: _banner_rows(small[::-1], black)] = 0
     tissue = cv2.morphologyEx(lit, cv2.MORPH_OPEN, _DISC)
     contours, _ = cv2.findContours(tissue, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     parts = sorted(contours, key=cv2.contourArea, reverse=True)
     if not parts:
         return None
-    hull, single = _join(parts, tissue)
+    hull, single = _join(parts, len(tissue))
     if cv2.contourArea(hull) < 0.03 * small.size or min(cv2.boundingRect(hull)[2:]) < 24:
         return None
 
@@ -82,11 +90,35 @@ def find_sector(grey: Array) -> Sector | None:
     widths = rows.sum(1)
     near, far = widths[: depth // 4].mean(), widths[-(depth // 4) :].mean()
     apex_down = bool(far < 0.6 * near)
-    probe_end = (rows[::-1] if apex_down else rows)[depth // 10 : depth // 3].sum(0)
-    axis = float(probe_end @ np.arange(len(probe_end)) / probe_end.sum())
+    axis, apex = _probe_axis(rows[::-1] if apex_down else rows)
+    if apex is not None:
+        tip = np.clip(top + depth - 1 - apex if apex_down else top + apex, 0, len(small) - 1)
+        hull = cv2.convexHull(np.concatenate([hull, [[[round(axis), round(tip)]]]]).astype(np.int32))
     to_frame = np.array([width / small.shape[1], height / small.shape[0]])
     outline = (cv2.approxPolyDP(hull, 0.6, True)[:, 0] + 0.5) * to_frame
     return Sector(outline.astype(np.float32), (axis + 0.5) * to_frame[0], apex_down, black, single)
+
+
+def _probe_axis(rows: Array) -> tuple[float, float | None]:
+    """The centre line of a hull's mask, apex up; and the row where straight sides meet, if just above it."""
+    depth = len(rows)
+    y = np.arange(depth // 4, depth // 2)
+    left, right = rows[y].argmax(1), rows.shape[1] - 1 - rows[y, ::-1].argmax(1)
+    (spread, width), (error,), *_ = np.polyfit(y, right - left, 1, full=True)
+    apex = -width / max(spread, 1e-6)
+    if error / len(y) < 1 and -0.22 * depth < apex < 0.05 * depth:
+        return float(np.polyval(np.polyfit(y, (left + right) / 2, 1), apex)), float(apex)
+    near = rows[depth // 10 : depth // 3].sum(0)
+    return float(near @ np.arange(len(near)) / near.sum()), None
+
+
+def _banner_rows(rows: Array, black: int) -> int:
+    """How many of the first rows belong to a bar of one colour, which may touch the sector."""
+    band = rows[: len(rows) // 7].astype(np.int16)
+    level = np.sort(band, axis=1)[:, band.shape[1] // 2]
+    plain = (np.abs(band - level[:, None]) <= 2).mean(1) > 0.5
+    found = np.flatnonzero(plain & (level > black + 12) & (level < 250))
+    return int(found[-1]) + 3 if len(found) > 1 else 0
 
 
 def _black_level(small: Array) -> int:
@@ -98,22 +130,28 @@ def _black_level(small: Array) -> int:
     return int(common[0] + counts[common[0] : common[0] + 3].argmax())
 
 
-def _join(parts: list[Array], tissue: Array) -> tuple[Array, bool]:
-    """The hull of the largest part and of those that fluid or shadow cut off from it."""
-    hull, single = cv2.convexHull(parts[0]), True
-    largest = cv2.contourArea(hull)
+def _join(parts: list[Array], height: int) -> tuple[Array, bool]:
+    """The hull of the largest part and of those that fluid or shadow cut off; and whether it stands alone."""
+    hull = main = cv2.convexHull(parts[0])
+    largest, single = cv2.contourArea(main), True
     for part in parts[1:8]:
         x, y, w, h = cv2.boundingRect(part)
-        area = cv2.contourArea(part)
-        left, top, width, height = cv2.boundingRect(hull)
-        beside = min(x + w, left + width) - max(x, left) < 0.5 * w
-        gap = max(y - top - height, top - y - h)
-        boxy = area > 0.88 * (w - 1) * (h - 1)
-        if area > 0.6 * largest and (beside or boxy) and min(w, h) > 0.2 * len(tissue):
+        share = cv2.contourArea(part) / max(largest, 1)
+        boxy = cv2.contourArea(part) > 0.88 * (w - 1) * (h - 1)
+        if share > 0.5 and min(w, h) > 0.2 * height and (boxy or _twins(main, cv2.convexHull(part))):
             single = False
-        elif not boxy and not beside and gap < 0.25 * len(tissue) and min(w, h) > 14 and area > 0.02 * largest:
-            hull = cv2.convexHull(np.concatenate([hull, part]))
+        elif not boxy and min(w, h) > 14 and share > 0.02:
+            left, top, width, depth = cv2.boundingRect(hull)
+            gap_x, gap_y = max(x - left - width, left - x - w), max(y - top - depth, top - y - h)
+            if gap_x < (0.2 * height if share > 0.15 else -0.5 * w) and gap_y < 0.25 * height:
+                hull = cv2.convexHull(np.concatenate([hull, part]))
     return hull, single
+
+
+def _twins(first: Array, second: Array) -> bool:
+    """Two panes are copies of one shape; the halves of one fan are mirror images."""
+    shapes = [(hull - (hull.min(0) + hull.max(0)) / 2).astype(np.float32) for hull in (first, second)]
+    return cv2.intersectConvexConvex(*shapes)[0] > 0.88 * max(map(cv2.contourArea, shapes))
 
 
 class SectorTracker:

@@ -7,6 +7,7 @@ from msgspec import Struct
 WINDOW = 25  # frames
 SAMPLE_HZ = 12.0
 HEART_SIZE = 128
+OUTLINE_SIZE = 64  # of the chamber network's pictures
 COARSE_SIZE = 32  # of the rolling MAP's perturbation, and so of heatmaps
 
 OcdScore = Literal["angle", "subspace", "mahalanobis"]
@@ -32,5 +33,11 @@ class TvaeSpec(Struct, frozen=True, tag="tvae"):
     latent: int = 64
     hertz: tuple[float, float] = (0.5, 4.0)  # the range of heart rates that the trajectory can take
 
+
+class ChamberSpec(Struct, frozen=True, tag="chamber"):
+    widths: tuple[int, ...] = (16, 24, 32, 48, 64)
+
+
+NetworkSpec = ResNetSpec | SonoNetSpec | TvaeSpec | ChamberSpec
 
 PAPER_TVAE = TvaeSpec(widths=(32, 64, 64, 128, 256, 512), hidden=64, hertz=(1.0, 3.0))

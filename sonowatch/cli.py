@@ -5,13 +5,13 @@ from typing import NoReturn
 
 import typer
 
-from sonowatch.commands import analyze, bench, monitoring, processes
+from sonowatch.commands import analyze, bench, monitoring, packs, processes
 from sonowatch.errors import describe, say
 
 
 def main() -> NoReturn:
     app = new_app("A real-time ultrasound monitor. Research software, not a medical device.")
-    for commands in (monitoring, analyze, bench, processes):
+    for commands in (monitoring, analyze, packs, bench, processes):
         commands.register(app)
     run(app, "sonowatch", sys.argv[1:] or ["--help"])
 

@@ -39,7 +39,7 @@ class FrameFinding(Record, frozen=True, kw_only=True, tag="frame"):
     view: str | None
     ocd: bool
     ocd_score: float
-    nearest: str
+    nearest: str | None  # None where there is no sector
     sector: int  # changes whenever the sector does
     box: Box | None  # None where there is no sure sector
     frozen: bool
@@ -73,7 +73,7 @@ class WindowFinding(Record, frozen=True, kw_only=True, tag="window"):
     normals: int  # ... of this many held-out normal hearts
     reference_hearts: str
     map_score: float
-    wall_motion: float  # 1 is the reference hearts' mean
+    wall_motion: float | None  # 1 is the reference hearts' median; None where the pack has no such term
     heart_rate: float | None
     looped: bool
     sector: int

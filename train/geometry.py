@@ -85,30 +85,49 @@ def curved_mask(rng: Generator, size: int) -> Array:
 
 def reframe(rng: Generator, picture: Array, size: int) -> Array:
     """The same view from a slightly other probe position, depth and sector."""
-    if rng.random() < (0.25 if is_pointed(picture) else 0.5):
+    pointed = is_pointed(picture)
+    if rng.random() < (0.25 if pointed else 0.5):
         picture = cv2.flip(picture, 1)
-    if is_pointed(picture):
+    if pointed:
         zoom = log_uniform(rng, 0.78, 1.25)
-        stretch = (zoom * log_uniform(rng, 0.75, 1.25), zoom)
-        shift = rng.normal(0, 0.035, 2)
-        points = move(grid(size), degrees=rng.normal(0, 7), zoom=stretch, pivot=0.2, shift=shift)
-        return look_up(picture, fold_into_fan(bend(rng, points, rng.uniform(0, 0.035)))) * pointed_mask(rng, size)
+        stretch = (zoom * log_uniform(rng, 0.62, 1.25), zoom)
+        points = move(
+            grid(size), degrees=rng.normal(0, 7), zoom=stretch, pivot=0.2, shift=rng.normal(0, 0.035, 2)
+        )
+        x, y = bend(rng, points, rng.uniform(0, 0.04))
+        y = y + rng.normal(0, 0.035) * np.sin(np.pi * y)  # ventricles and atria trade length
+        return look_up(picture, fold_into_fan((x, y))) * pointed_mask(rng, size)
 
     if rng.random() < 0.2:
         picture = cv2.flip(picture, 0)
-    far = rng.random() < 0.25  # a small fetus: the anatomy fills only part of the picture
-    zoom = log_uniform(rng, 0.38, 0.8) if far else log_uniform(rng, 0.8, 1.25)
-    stretch = (zoom * log_uniform(rng, 0.82, 1.22), zoom)
-    shift = rng.normal(0, 0.09 if far else 0.045, 2)
-    points = move(grid(size), degrees=rng.normal(0, 14), zoom=stretch, pivot=0.5, shift=shift)
+    far = rng.random() < 0.3
+    zoom = log_uniform(rng, 0.3, 0.8) if far else log_uniform(rng, 0.8, 1.3)
+    stretch = (zoom * log_uniform(rng, 0.8, 1.22), zoom)
+    degrees = rng.uniform(-90, 90) if rng.random() < (0.5 if far else 0.1) else rng.normal(0, 12)
+    points = move(
+        grid(size), degrees=degrees, zoom=stretch, pivot=0.5, shift=rng.normal(0, 0.1 if far else 0.04, 2)
+    )
     points = bend(rng, points, rng.uniform(0, 0.015))
     if far:
-        picture = cv2.GaussianBlur(picture, (0, 0), 0.45 / zoom)
-        weight = np.clip((1.1 - np.hypot(points[0] / 0.56, (points[1] - 0.5) / 0.52)) * 6, 0, 1)
-        moved = (look_up(picture, points) * weight + tissue(rng, size) * (1 - weight)).astype(np.uint8)
+        moved = _from_afar(rng, picture, points, zoom)
     else:
         moved = look_up(picture, points, cv2.BORDER_CONSTANT if rng.random() < 0.5 else cv2.BORDER_REFLECT)
     return moved * curved_mask(rng, size) if rng.random() < 0.4 else moved
+
+
+def _from_afar(rng: Generator, picture: Array, points: Points, zoom: float) -> Array:
+    """A young fetus: small, coarser and brighter, lying in fluid among the mother's tissue."""
+    size = len(points[0])
+    if rng.random() < 0.5:
+        picture = cv2.dilate(picture, np.ones((3, 3), np.uint8), iterations=int(rng.integers(1, 3)))
+    body = look_up(cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.3, 0.6) / zoom), points)
+    body = (
+        255 * (body / np.float32(255)) ** rng.uniform(0.6, 1) * (1 + rng.uniform(0, 0.2) * speckle(rng, size))
+    )
+    reach = np.hypot(points[0] / rng.uniform(0.4, 0.56), (points[1] - 0.5) / rng.uniform(0.45, 0.52))
+    weight = np.clip((1.08 - reach) * 7, 0, 1)
+    dry = np.clip((reach + 0.5 * field(rng, size, 4) - rng.uniform(0.3, 1.7)) * 6, 0.04, 1)
+    return np.clip(body * weight + tissue(rng, size) * dry * (1 - weight), 0, 255).astype(np.uint8)
 
 
 def speckle(rng: Generator, size: int) -> Array:
@@ -122,5 +141,7 @@ def speckle(rng: Generator, size: int) -> Array:
 def tissue(rng: Generator, size: int) -> Array:
     """Grey tissue and pools of fluid, with no anatomy."""
     wet = np.clip((field(rng, size, int(rng.integers(3, 6))) + rng.uniform(-0.3, 1.2)) * 5, 0.05, 1)
-    texture = 1 + 0.25 * field(rng, size, int(rng.integers(5, 16))) + rng.uniform(0.1, 0.3) * speckle(rng, size)
+    texture = (
+        1 + 0.25 * field(rng, size, int(rng.integers(5, 16))) + rng.uniform(0.1, 0.3) * speckle(rng, size)
+    )
     return np.clip(rng.uniform(30, 130) * wet * texture, 0, 255)

@@ -13,7 +13,9 @@ from engine.specs import WINDOW, TvaeSpec
 from train.heart_samples import Heart, HeartSamples
 from train.loop import Task, fit
 
-DECODED_FRAMES = 5  # of each window, at random: an unbiased estimate of the whole error at a fifth of the cost
+DECODED_FRAMES = (
+    5  # of each window, at random: an unbiased estimate of the whole error at a fifth of the cost
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class HeartRecipe:
     spec: TvaeSpec = field(default_factory=TvaeSpec)
     pretrain_steps: int = 8000
     steps: int = 800
+    chamber_steps: int = 4000
     batch: int = 32
     beta: float = 1.0
     seed: int = 0
@@ -39,9 +42,12 @@ def negative_elbo(net: Tvae, window: Tensor, frames: Tensor, beta: float) -> tup
 
 
 class HeartTask(Task):
-    def __init__(self, net: Tvae, samples: HeartSamples, recipe: HeartRecipe, steps: int, rate: float) -> None:
+    def __init__(
+        self, net: Tvae, samples: HeartSamples, recipe: HeartRecipe, steps: int, rate: float
+    ) -> None:
         super().__init__(samples, steps=steps, batch=recipe.batch, rate=rate, seed=recipe.seed)
         self.net, self.beta = net.train(), recipe.beta
+        self.to(memory_format=torch.channels_last)
 
     def training_step(self, batch: Any, _: int) -> Tensor:
         frames = torch.randperm(WINDOW, device=self.device)[:DECODED_FRAMES]
@@ -51,7 +57,13 @@ class HeartTask(Task):
 
 
 def fit_heart(
-    net: Tvae, everyone: list[Heart], normal: list[Heart], recipe: HeartRecipe, work: Path, *, progress: bool = True
+    net: Tvae,
+    everyone: list[Heart],
+    normal: list[Heart],
+    recipe: HeartRecipe,
+    work: Path,
+    *,
+    progress: bool = True,
 ) -> None:
     phases = (
         ("pretrain", everyone, 1.3, recipe.pretrain_steps, 2e-3),

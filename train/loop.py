@@ -2,9 +2,10 @@
 
 import logging
 import os
+import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ import cv2
 import lightning
 import numpy as np
 import torch
-from lightning.pytorch.callbacks import ModelCheckpoint
 from numpy.random import Generator
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
@@ -57,32 +57,46 @@ class _Samples(IterableDataset[Any]):
             yield self._draw(rng)
 
 
+class _Saver(lightning.Callback):
+    """Saves after the first step, so that a full disk shows at once, and then twice a minute."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._saved = path, -np.inf
+
+    def on_train_batch_end(self, trainer: lightning.Trainer, *_: Any, **__: Any) -> None:
+        if time.monotonic() - self._saved > 30:
+            trainer.save_checkpoint(self._path)
+            self._saved = time.monotonic()
+
+
 def fit(task: Task, checkpoint: Path, *, progress: bool = True) -> None:
     """Train to `task.steps`, going on from `checkpoint` where it exists. The task ends on the CPU."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     cuda = torch.cuda.is_available()
-    saver = ModelCheckpoint(
-        checkpoint.parent, checkpoint.stem, train_time_interval=timedelta(minutes=1), enable_version_counter=False
-    )
+    native_bf16 = torch.cuda.is_bf16_supported(False) if cuda else torch.cpu._is_avx512_bf16_supported()
+    saver = _Saver(checkpoint)
     trainer = lightning.Trainer(
         accelerator="cuda" if cuda else "cpu",
         devices=1,
-        precision="bf16-mixed" if cuda and torch.cuda.is_bf16_supported(False) else "32-true",
+        precision="bf16-mixed" if native_bf16 else "32-true",
         max_steps=task.steps,
         limit_train_batches=task.steps,
         benchmark=cuda,
         callbacks=[saver],
+        enable_checkpointing=False,
         logger=False,
         enable_model_summary=False,
         enable_progress_bar=progress,
     )
+    resuming = checkpoint.exists()
+    if resuming:
+        print(f"Resuming from {checkpoint}", file=sys.stderr)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         try:
-            trainer.fit(task, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+            trainer.fit(task, ckpt_path=checkpoint if resuming else None, weights_only=True)
         except SystemExit:  # Lightning's answer to Ctrl-C
-            trainer.save_checkpoint(checkpoint)
             raise SonowatchError("interrupted; run the same command again to resume") from None
     trainer.save_checkpoint(checkpoint)
     task.cpu().eval()

@@ -22,7 +22,9 @@ def morph(diastole: Array, systole: Array) -> Array:
     here = np.dstack(np.mgrid[: diastole.shape[0], : diastole.shape[1]][::-1]).astype(np.float32)
     inside = cv2.morphologyEx(np.maximum(diastole, systole), cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8)) > 0
     # The fan's edge stays where it is.
-    free = np.minimum(cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3) * 16 / len(inside), 1)[..., None]
+    free = np.minimum(cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3) * 16 / len(inside), 1)[
+        ..., None
+    ]
     stages = []
     for t in np.linspace(0, 1, STAGES).tolist():
         to_first = -(1 - t) * t * forward + t * t * backward

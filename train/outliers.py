@@ -27,7 +27,9 @@ def fluid(rng: Generator, picture: Array) -> Array:
     """Dark fluid where the anatomy was, with the patient's tissue left around it."""
     size = len(picture)
     x, y = grid(size)
-    reach = np.hypot(x / rng.uniform(0.5, 0.9), (y - 0.58) / rng.uniform(0.42, 0.6)) + 0.08 * field(rng, size, 5)
+    reach = np.hypot(x / rng.uniform(0.5, 0.9), (y - 0.58) / rng.uniform(0.42, 0.6)) + 0.08 * field(
+        rng, size, 5
+    )
     kept = np.clip((reach - 1) * 10, 0, 1)
     return _within(picture, picture * kept + rng.uniform(2, 10) * (1 + 0.4 * speckle(rng, size)) * (1 - kept))
 
@@ -59,9 +61,15 @@ def wrong_plane(rng: Generator, picture: Array) -> Array:
     """Real tissue in a phased array's fan, lying as no known view does."""
     size, pointed = len(picture), is_pointed(picture)
     zoom = log_uniform(rng, 0.9, 1.7) if pointed else log_uniform(rng, 0.6, 1.5)
-    degrees = rng.choice([-1, 1]) * rng.uniform(50, 130 if rng.random() < 0.7 else 180) if pointed else rng.normal(0, 30)
+    degrees = (
+        rng.choice([-1, 1]) * rng.uniform(50, 130 if rng.random() < 0.7 else 180)
+        if pointed
+        else rng.normal(0, 30)
+    )
     stretch = (zoom * log_uniform(rng, 0.8, 1.5), zoom)
-    points = geometry.move(grid(size), degrees=degrees, zoom=stretch, pivot=0.55, shift=rng.normal(0, 0.06, 2))
+    points = geometry.move(
+        grid(size), degrees=degrees, zoom=stretch, pivot=0.55, shift=rng.normal(0, 0.06, 2)
+    )
     points = geometry.bend(rng, points, 0.03)
     moved = look_up(picture, geometry.fold_into_fan(points) if pointed else points)
     return moved * geometry.pointed_mask(rng, size)
@@ -70,16 +78,35 @@ def wrong_plane(rng: Generator, picture: Array) -> Array:
 def cross_section(rng: Generator, picture: Array) -> Array:
     """One chamber mirrored into a closed ring, as a short-axis cut would show it."""
     size = len(picture)
-    if not is_pointed(picture):
-        return wrong_plane(rng, picture)
-    zoom = log_uniform(rng, 0.8, 1.6)
-    stretch = (zoom * rng.uniform(1, 1.5), zoom * rng.uniform(0.6, 1))
-    points = geometry.move(grid(size), degrees=rng.normal(0, 25), zoom=stretch, pivot=0.5, shift=rng.normal(0, 0.05, 2))
-    x, y = geometry.bend(rng, points, 0.03)
-    moved = look_up(picture, geometry.fold_into_fan((x, rng.uniform(0.32, 0.45) - np.abs(y - 0.5))))
-    deep = np.clip((np.abs(y - 0.5) - rng.uniform(0.22, 0.32)) * 15, 0, 1)
-    filled = moved * (1 - deep) + geometry.tissue(rng, size) * deep
-    return filled.astype(np.uint8) * geometry.pointed_mask(rng, size)
+    zoom = log_uniform(rng, 0.75, 1.4)
+    stretch = (zoom * rng.uniform(0.8, 1.4), zoom * rng.uniform(0.7, 1.1))
+    points = geometry.move(
+        grid(size), degrees=rng.normal(0, 20), zoom=stretch, pivot=0.48, shift=rng.normal(0, 0.05, 2)
+    )
+    x, y = geometry.bend(rng, points, 0.025)
+    moved = look_up(picture, geometry.fold_into_fan((x, rng.uniform(0.32, 0.45) - np.abs(y - 0.48))))
+    deep = np.clip((y - rng.uniform(0.66, 0.78) + 1.2 * x * x) * 15, 0, 1)
+    filled = moved * (1 - deep) + _solid(rng, size, rng.uniform(1, 2) * float(moved.mean())) * deep
+    return np.clip(filled, 0, 255).astype(np.uint8) * geometry.pointed_mask(rng, size)
+
+
+def crossed(rng: Generator, picture: Array) -> Array:
+    """A vessel running across the fan, with real tissue above it and solid tissue below."""
+    size = len(picture)
+    real = geometry.reframe(rng, picture, size)
+    level = float(real[real > 0].mean()) if real.any() else 60.0
+    x, y = geometry.bend(rng, grid(size), 0.02)
+    across = (y - rng.uniform(0.42, 0.72) - rng.normal(0, 0.25) * x) / rng.uniform(0.025, 0.09)
+    liver = rng.uniform(0, 0.8)
+    above = real * (1 - liver) + _solid(rng, size, level * rng.uniform(0.4, 1)) * liver
+    values = np.where(across < 0, above, _solid(rng, size, level * rng.uniform(0.8, 1.8)))
+    values = values + level * rng.uniform(0, 1) * np.exp(-np.square(np.abs(across) - 1.2) * 12)
+    return _within(real, values * np.clip((np.abs(across) - 0.85) * 4, rng.uniform(0.03, 0.3), 1))
+
+
+def _solid(rng: Generator, size: int, level: float) -> Array:
+    patches = 0.2 * field(rng, size, 5) + 0.15 * field(rng, size, 14)
+    return level * np.exp(patches) * (1 + rng.uniform(0.08, 0.22) * speckle(rng, size))
 
 
 def phantom(rng: Generator, picture: Array) -> Array:
@@ -87,12 +114,13 @@ def phantom(rng: Generator, picture: Array) -> Array:
     size, pointed = len(picture), is_pointed(picture)
     x, y = geometry.bend(rng, grid(size), 0.025, 5)
     level = rng.uniform(60, 150)
+    ring_first = pointed and rng.random() < 0.6
     values = level * np.exp(0.3 * field(rng, size, 4) + 0.15 * field(rng, size, 12))
-    for _ in range(rng.integers(1, 4)):
-        tube = rng.random() < (0.5 if pointed else 0.8)
-        short = rng.uniform(0.03, 0.13) if tube else rng.uniform(0.07, 0.2 if pointed else 0.12)
-        long = rng.uniform(0.3, 1.2) if tube else short * rng.uniform(1, 1.5)
-        shift = rng.normal(0, (0.08, 0.13))
+    for left in reversed(range(rng.integers(1, 4))):
+        tube = not (ring_first and left == 0) and (not pointed or rng.random() < 0.6)
+        short = rng.uniform(0.03, 0.13) if tube else rng.uniform(0.06, 0.18)
+        long = rng.uniform(0.3, 1.2) if tube else short * rng.uniform(1, 1.7)
+        shift = rng.normal((0, 0 if tube else -0.07), (0.06, 0.13 if tube else 0.06))
         degrees = rng.normal(0, 28) if tube else rng.uniform(0, 180)
         u, v = geometry.move((x, y), degrees=degrees, zoom=(1, 1), pivot=0.55, shift=shift)
         outward = (np.hypot(u / long, (v - 0.55) / short) - 1) * short
@@ -114,7 +142,9 @@ def fragment(rng: Generator, picture: Array) -> Array:
         points = geometry.bend(rng, grid(size), rng.uniform(0.16, 0.28), int(rng.integers(4, 6)))
     else:
         zoom, side = rng.uniform(2.2, 3.5), rng.uniform(0, 2 * np.pi)
-        x, y = geometry.move(grid(size), degrees=rng.normal(0, 20), zoom=(zoom, zoom), pivot=0.5, shift=np.zeros(2))
+        x, y = geometry.move(
+            grid(size), degrees=rng.normal(0, 20), zoom=(zoom, zoom), pivot=0.5, shift=np.zeros(2)
+        )
         points = x + float(0.4 * np.cos(side)), y + float(0.35 * np.sin(side))
     moved = look_up(picture, geometry.fold_into_fan(points) if is_pointed(picture) else points)
     return _within(picture, moved * (1 + 0.12 * speckle(rng, size)))
@@ -134,17 +164,12 @@ def not_ultrasound(rng: Generator, picture: Array) -> Array:
     return screen
 
 
-_SHARES: dict[Maker, float] = {
-    fluid: 0.06,
-    shadow: 0.08,
-    probe_off: 0.06,
-    wrong_plane: 0.3,
-    cross_section: 0.1,
-    phantom: 0.18,
-    fragment: 0.17,
-    not_ultrasound: 0.05,
-}
+_ANY: dict[Maker, float] = {fluid: 5, shadow: 6, probe_off: 5, not_ultrasound: 4}
+_FROM_POINTED = _ANY | {wrong_plane: 22, cross_section: 20, crossed: 16, phantom: 24, fragment: 5}
+_FROM_CURVED = _ANY | {wrong_plane: 32, phantom: 12, fragment: 22}
 
 
 def any_outlier(rng: Generator, picture: Array) -> Array:
-    return list(_SHARES)[rng.choice(len(_SHARES), p=list(_SHARES.values()))](rng, picture)
+    makers = _FROM_POINTED if is_pointed(picture) else _FROM_CURVED
+    shares = np.array(list(makers.values()))
+    return list(makers)[rng.choice(len(makers), p=shares / shares.sum())](rng, picture)

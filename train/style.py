@@ -13,7 +13,8 @@ def grey_map(rng: Generator, picture: Array, strength: float = 1.0) -> Array:
     levels = np.arange(256, dtype=np.float32)
     lit = picture[::4, ::4][picture[::4, ::4] > 0]
     if len(lit) > 10 and rng.random() < 0.5 * strength:
-        black, white = np.quantile(lit, [0.45 * strength * rng.random() ** 1.5, 1 - rng.uniform(0, 0.3) ** 2])
+        deepest = strength * float(np.interp(np.median(lit), [30, 70], [0.3, 0.55]))
+        black, white = np.quantile(lit, [deepest * rng.random() ** 1.3, 1 - rng.uniform(0, 0.3) ** 2])
         levels = np.clip((levels - black) * 255 / max(white - black, 20), 0, 255)
     middle = np.median(levels[lit]) if len(lit) else 0
     darkest = float(np.interp(middle, [25, 80], [1.1, 2.2]))  # a dark picture has no levels to spare
@@ -58,11 +59,15 @@ def restyle(rng: Generator, picture: Array) -> Array:
 def write_text(rng: Generator, picture: Array, scale: float) -> None:
     text = bytes(rng.integers(48, 91, rng.integers(1, 9)).tolist()).decode()
     corner = rng.integers(0, len(picture), 2).tolist()
-    cv2.putText(picture, text, corner, cv2.FONT_HERSHEY_SIMPLEX, scale, (rng.uniform(120, 255),), 1, cv2.LINE_AA)
+    cv2.putText(
+        picture, text, corner, cv2.FONT_HERSHEY_SIMPLEX, scale, (rng.uniform(120, 255),), 1, cv2.LINE_AA
+    )
 
 
 def _annotate(rng: Generator, picture: Array) -> None:
-    """Labels, and a dotted ruler or calliper."""
+    """Labels, a dotted ruler or calliper, and a blanked corner."""
+    if rng.random() < 0.25:
+        picture[-rng.integers(8, len(picture) // 4) :, -rng.integers(8, len(picture) // 4) :] = 0
     for _ in range(rng.integers(0, 3)):
         write_text(rng, picture, rng.uniform(0.15, 0.3))
     start, end = rng.integers(0, len(picture), (2, 2))

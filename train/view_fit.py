@@ -71,7 +71,9 @@ class ViewTask(Task):
         super().__init__(draw, steps=recipe.steps, batch=recipe.batch, rate=1e-3, seed=recipe.seed)
         classes = len(cuts) - 1
         self.net = ViewNet(ResNetSpec(classes, recipe.score))
-        self.vae = None if recipe.regulariser == "none" else FeatureVae(recipe.regulariser, FEATURES, classes + 1)
+        self.vae = (
+            None if recipe.regulariser == "none" else FeatureVae(recipe.regulariser, FEATURES, classes + 1)
+        )
 
     def training_step(self, batch: Any, _: int) -> Tensor:
         """L_train"""
@@ -99,7 +101,12 @@ def features_of(net: ViewNet, pictures: Array) -> Tensor:
 
 
 def fit_views(
-    cuts: list[list[Array]], recipe: ViewRecipe, start: Path | None, checkpoint: Path, *, progress: bool = True
+    cuts: list[list[Array]],
+    recipe: ViewRecipe,
+    start: Path | None,
+    checkpoint: Path,
+    *,
+    progress: bool = True,
 ) -> ViewNet:
     """The trained network with its class representatives. `start` holds ImageNet weights."""
     torch.manual_seed(recipe.seed)

@@ -21,6 +21,11 @@ def sample_times() -> Tensor:
     return (torch.arange(WINDOW) - WINDOW // 2) / SAMPLE_HZ
 
 
+def relu_slope(output: Tensor) -> Tensor:
+    """1 where a ReLU let its input through, else 0. `sign` would do, but OpenVINO cannot fuse it."""
+    return (output * 3e4).clamp(max=1)
+
+
 class Unit(nn.Module):
     """Convolution, batch norm and ReLU."""
 
@@ -39,7 +44,7 @@ class Unit(nn.Module):
         if summed:
             weight = weight.sum(1, keepdim=True)
         stride, padding = self.conv.stride[0], weight.shape[-1] // 2
-        gradient = gradient * output.sign()
+        gradient = gradient * relu_slope(output)
         if stride == 1:
             return torch.conv2d(gradient, weight.transpose(0, 1).flip(2, 3), padding=padding)
         return conv_transpose2d(gradient, weight, None, stride, padding, stride - 1)
@@ -89,19 +94,21 @@ class Encoder(nn.Module):
     def forward(self, window: Tensor) -> Posterior:
         return self._trace(window)[0]
 
-    def kl_gradient(self, window: Tensor) -> tuple[Posterior, Tensor]:
-        """The posterior of one window, and its KL's gradient summed over frames, (1, 1, 128, 128).
+    def kl_gradient(self, window: Tensor) -> Tensor:
+        """The gradient of one window's KL, summed over frames, (1, 1, 128, 128).
 
         Written with forward operations alone, so that any back end can run it.
         """
         posterior, outputs, hidden = self._trace(window)
         spread = (posterior.log_variance.exp() - 1) / 2
         at_heads = torch.cat([posterior.mean, spread], 1).to(hidden.dtype)
-        at_pool = (at_heads @ self.heads.weight[:-1] * hidden.sign()) @ self.hidden.weight
+        at_hidden = at_heads @ self.heads.weight[:-1] * relu_slope(hidden)
+        # Not a matrix product: OpenVINO gets one wrong whose square weights also serve transposed.
+        at_pool = (at_hidden[:, :, None] * self.hidden.weight).sum(1)
         gradient = at_pool[:, :, None, None] / outputs[-1][-1].shape[2:].numel()
         for depth in reversed(range(len(self.blocks))):
             gradient = cast(Block, self.blocks[depth]).pullback(gradient, outputs[depth], summed=depth == 0)
-        return posterior, gradient.float().sum(0, keepdim=True)
+        return gradient.float().sum(0, keepdim=True)
 
     def _trace(self, window: Tensor) -> tuple[Posterior, list[tuple[Tensor, ...]], Tensor]:
         x = window.reshape(-1, self.frames, HEART_SIZE, HEART_SIZE).to(self.hidden.weight.dtype)

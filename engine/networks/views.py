@@ -45,7 +45,9 @@ class ViewNet(nn.Module):
         super().__init__()
         self.spec = spec
         self.trunk = ResNet18()
-        self.register_buffer("head", orthonormal_head(spec.classes + 1))  # frozen; the last row is for outliers
+        self.register_buffer(
+            "head", orthonormal_head(spec.classes + 1)
+        )  # frozen; the last row is for outliers
         self.register_buffer("representatives", self.head[:-1].clone())
         self.register_buffer("basis", self.head[:-1].clone())
         self.register_buffer("means", torch.zeros(spec.classes, FEATURES))

@@ -1,0 +1,66 @@
+"""Checks every GPU back end against torch on the CPU, and times it: `python -m benchmarks.gpu [PACK]`.
+
+Needs only torch, numpy, OpenCV, safetensors, msgspec and platformdirs.
+"""
+
+import json
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.steps import race
+from engine.backends.base import Backend, Runner, load_checked, probe_inputs
+from engine.backends.choose import choose
+from engine.backends.torch_reference import Torch
+from engine.heart_lane import COLD_STEPS
+from engine.model import Model
+from engine.pack import Graph, Pack, open_pack
+from stream.errors import InputError
+from stream.frames import Array
+
+
+def settled(runner: Runner, graph: Graph) -> list[Array]:
+    """The outputs for the probe, after a cold start's steps where the graph carries a state."""
+    picture, *state = probe_inputs(graph)
+    for _ in range(COLD_STEPS if state else 1):
+        outputs = list(runner(picture, *state))
+        state = outputs[: len(state)]
+    return outputs
+
+
+def check(pack: Pack, backend: Backend) -> dict[str, object]:
+    """Errors are the largest in an output, over the output's largest value. Times include both copies."""
+    figures: dict[str, object] = {}
+    for graph in pack.manifest.graphs():
+        runner, reference = (
+            load_checked(backend, pack.folder, graph),
+            Torch(cuda=False).load(pack.folder, graph),
+        )
+        pairs = zip(graph.outputs, settled(runner, graph), settled(reference, graph), strict=True)
+        errors = {name: round(float(np.abs(a - b).max() / np.abs(b).max()), 5) for name, a, b in pairs}
+        (ms,) = race({"": partial(runner, *probe_inputs(graph))}, rounds=3).values()
+        figures[graph.program] = {"ms": round(ms, 3), "errors": errors}
+    return figures
+
+
+def main() -> None:
+    if not torch.cuda.is_available():
+        sys.exit("torch finds no CUDA device")
+    pack = open_pack(Path(sys.argv[1]) if sys.argv[1:] else None)
+    report: dict[str, object] = {"gpu": torch.cuda.get_device_name(), "torch version": torch.__version__}
+    for name in ("tensorrt", "torch"):
+        try:
+            report[name] = choose(name, None, partial(check, pack))[1]
+        except InputError as error:
+            report[name] = str(error)
+    for view, exact in Model(pack, backend="torch", exact_map=True).maps.items():
+        inputs = probe_inputs(pack.manifest.hearts[view].rolling)
+        report |= race({f"exact MAP of {view}, torch (ms)": partial(exact, *inputs)}, rounds=3)
+    print(json.dumps(report, indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""The view step and the window update beside ONNX Runtime and eager torch, with the same threads."""
+
+from itertools import count, cycle, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from benchmarks.steps import race
+from engine.analysis import Analysis
+from engine.backends.base import probe_inputs
+from engine.heart_lane import HeartLane
+from engine.model import Model
+from engine.networks.map import ExactMap
+from engine.networks.programs import build_program
+from engine.networks.resnet import ResNet18
+from engine.networks.tvae import Tvae
+from engine.specs import PAPER_TVAE
+from sonowatch.commands.monitoring import demo_cine
+from stream.errors import InputError
+from stream.frames import Frame
+from stream.sources import open_recording
+from train.export import to_onnx
+
+
+def compare(pack: Path | None, threads: int) -> dict[str, float]:
+    """The view step takes a 640x480 colour frame to its finding; the peers do bare inference."""
+    import onnxruntime  # after `engine`, which switches its telemetry off
+
+    torch.set_num_threads(threads)
+    cv2.setNumThreads(threads)
+    model = Model(pack, backend="openvino", threads=threads)
+    with open_recording(demo_cine()) as recording:
+        pictures = [cv2.resize(frame.pixels, (640, 480)) for frame in recording]
+    frames = (Frame(n, n / 30, pictures[n % len(pictures)], n // len(pictures)) for n in count())
+    analysis = Analysis(model)
+    windows = list(analysis.windows(islice(frames, 150)))
+    windows = [window for window in windows if window.run == windows[-1].run]
+    if not windows:
+        raise InputError("this pack scores no window of the demo cine, so there is no update to time")
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    views, rolling = model.manifest.views.graph, model.manifest.hearts[windows[0].view].rolling
+    paper_net = ResNet18(channels=3).eval()
+    paper_graph = to_onnx(paper_net, {"picture": (1, 3, 224, 224)}, ("features",)).SerializeToString()
+    paper_session = onnxruntime.InferenceSession(paper_graph, options)
+    own_session = onnxruntime.InferenceSession(model.pack.folder / views.files["fp32"], options)
+    paper_picture, (own_picture,) = np.ones((1, 3, 224, 224), np.float32), probe_inputs(views)
+    paper_map = ExactMap(Tvae(PAPER_TVAE)).eval().requires_grad_(False)
+    own_map = build_program("exact", rolling.network, model.pack.folder / rolling.weights)
+    window, state = torch.from_numpy(windows[0].pictures())[None], torch.zeros(1)
+    lane, arriving = HeartLane(model), cycle(windows)
+
+    ms = race(
+        {
+            "view step": lambda: analysis.look(next(frames)),
+            "view network alone": lambda: model.views(own_picture),
+            "ResNet-18 at 224 px, ONNX Runtime": lambda: paper_session.run(None, {"picture": paper_picture}),
+            "ResNet-18 at 224 px, eager torch": torch.no_grad()(
+                lambda: paper_net(torch.from_numpy(paper_picture))
+            ),
+            "our view network, ONNX Runtime": lambda: own_session.run(None, {"picture": own_picture}),
+            "window update": lambda: lane.score(next(arriving)),
+            "first window of a run": lambda: HeartLane(model).score(windows[0]),
+            "paper's MAP, eager torch": lambda: paper_map(window, state),
+            "exact MAP on our network, eager torch": lambda: own_map(window, state),
+        },
+        rounds=3,
+    )
+    ratios = (
+        ("view step", "ResNet-18 at 224 px, ONNX Runtime"),
+        ("view network alone", "our view network, ONNX Runtime"),
+        ("window update", "paper's MAP, eager torch"),
+        ("window update", "exact MAP on our network, eager torch"),
+    )
+    figures = {f"{name} (ms)": value for name, value in ms.items()}
+    return figures | {f"{ours}: times faster than {peer}": ms[peer] / ms[ours] for ours, peer in ratios}

@@ -1,0 +1,1 @@
+"""Back ends run a pack's graphs and know nothing of ultrasound."""

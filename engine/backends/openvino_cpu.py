@@ -1,0 +1,40 @@
+"""OpenVINO on any CPU, in INT8 where the pack has such a graph."""
+
+from pathlib import Path
+
+import openvino
+
+from engine.backends.base import Runner
+from engine.pack import Graph, Precision
+from stream.frames import Array
+
+
+class OpenVino:
+    name = "openvino"
+
+    def __init__(self, threads: int | None = None, *, int8: bool = True) -> None:
+        self._int8 = int8
+        self._core = openvino.Core()
+        self._config = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",  # else CPUs with BF16 give other scores than those without
+            "INFERENCE_NUM_THREADS": threads or 0,
+            "ENABLE_CPU_PINNING": False,  # pinned, both lanes would share the first core
+        }
+
+    def precision(self, graph: Graph) -> Precision:
+        return "int8" if self._int8 and "int8" in graph.files else "fp32"
+
+    def load(self, folder: Path, graph: Graph) -> Runner:
+        model = self._core.read_model(folder / graph.files[self.precision(graph)])
+        request = self._core.compile_model(model, "CPU", self._config).create_infer_request()
+        sources = [request.get_tensor(name).data for name in graph.inputs]
+        results = [request.get_tensor(name) for name in graph.outputs]
+
+        def run(*inputs: Array) -> list[Array]:
+            for source, values in zip(sources, inputs, strict=True):
+                source[...] = values
+            request.infer(share_outputs=True)
+            return [result.data.copy() for result in results]
+
+        return run

@@ -1,0 +1,68 @@
+"""Builds TensorRT engines from ONNX graphs and caches them. With TensorRT-RTX this needs no GPU."""
+
+import hashlib
+import importlib
+import importlib.util
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from engine.backends.base import Unusable
+from engine.pack import Graph, file_digest
+
+_PACKAGES = ("tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings")
+_DIGEST_BYTES = 32
+
+
+@cache
+def library() -> tuple[Any, Any]:
+    """The TensorRT module and its logger, of which a process may have only one."""
+    for name in _PACKAGES:
+        if importlib.util.find_spec(name):
+            if name == "tensorrt_rtx_bindings":
+                importlib.import_module("tensorrt_rtx_libs")  # loads the shared libraries
+            trt = importlib.import_module(name)
+            return trt, trt.Logger(trt.Logger.ERROR)
+    raise Unusable("neither tensorrt nor tensorrt-rtx is installed")
+
+
+def build_engine(onnx_file: Path) -> bytes:
+    """Strongly typed, so FP16 comes from the graph: TensorRT 11 has no precision flags."""
+    trt, logger = library()
+    builder = trt.Builder(logger)
+    network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+    parser = trt.OnnxParser(network, logger)
+    if not parser.parse_from_file(str(onnx_file)):
+        causes = "; ".join(parser.get_error(i).desc() for i in range(parser.num_errors))
+        raise Unusable(f"cannot parse {onnx_file.name}: {causes}")
+    plan = builder.build_serialized_network(network, builder.create_builder_config())
+    if plan is None:
+        raise Unusable(f"cannot build an engine from {onnx_file.name}")
+    return bytes(plan)
+
+
+def cached_engine(folder: Path, graph: Graph, gpu: str, cache_folder: Path) -> bytes:
+    """The engine for this graph, TensorRT version and GPU. A cache file starts with its own SHA-256."""
+    trt, _ = library()
+    onnx_file = folder / graph.files["fp16"]
+    identity = (
+        file_digest(onnx_file),
+        file_digest(folder / graph.weights),
+        trt.__name__,
+        trt.__version__,
+        gpu,
+    )
+    path = cache_folder / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.engine"
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
+            return stored[_DIGEST_BYTES:]
+    plan = build_engine(onnx_file)
+    with suppress(OSError):  # without a writable cache, the next start builds again
+        cache_folder.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        partial.write_bytes(hashlib.sha256(plan).digest() + plan)
+        partial.replace(path)
+    return plan

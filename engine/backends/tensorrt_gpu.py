@@ -1,0 +1,42 @@
+"""TensorRT and TensorRT-RTX on an NVIDIA GPU."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from engine.backends.base import Runner, Unusable, cache_folder
+from engine.backends.cuda import CudaRunner, require_cuda
+from engine.backends.tensorrt_build import cached_engine, library
+from engine.pack import Graph, Precision
+
+
+class TensorRt:
+    name = "tensorrt"
+
+    def __init__(self) -> None:
+        trt, logger = library()
+        require_cuda()
+        torch.cuda.init()
+        self._runtime = trt.Runtime(logger)
+
+    def precision(self, graph: Graph) -> Precision:
+        return "fp16"
+
+    def load(self, folder: Path, graph: Graph) -> Runner:
+        gpu = f"{torch.cuda.get_device_name()} {torch.cuda.get_device_capability()}"
+        engine = self._runtime.deserialize_cuda_engine(
+            cached_engine(folder, graph, gpu, cache_folder(self.name))
+        )
+        context = engine.create_execution_context() if engine is not None else None
+        if context is None:
+            raise Unusable(f"cannot run its engines on {gpu}")
+        names = [*graph.inputs, *graph.outputs]
+
+        def enqueue(inputs: list[Tensor], outputs: list[Tensor], stream: torch.cuda.Stream) -> None:
+            for name, tensor in zip(names, inputs + outputs, strict=True):
+                context.set_tensor_address(name, tensor.data_ptr())
+            if not context.execute_async_v3(stream.cuda_stream):
+                raise Unusable(f"cannot run engine {engine.name}")
+
+        return CudaRunner(graph, enqueue)

@@ -1,0 +1,131 @@
+"""Model packs: a folder with `pack.json`, the weights and the graphs. See docs/packs.md."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from engine.specs import NetworkSpec
+from stream.errors import InputError
+from stream.frames import Exam
+
+FORMAT = 1
+MANIFEST = "pack.json"
+STARTER = Path(__file__).with_name("starter")
+
+Precision = Literal["fp32", "fp16", "int8"]
+MapKind = Literal["rolling", "exact"]
+FileName = Annotated[str, Meta(pattern=r"^[\w-][\w.-]*$")]
+Side = Annotated[int, Meta(ge=32, le=1024)]
+Positive = Annotated[float, Meta(gt=0)]
+
+
+class Graph(Struct, frozen=True):
+    """One computation with fixed shapes and float32 inputs and outputs, in each exported precision."""
+
+    program: Literal["views", "rolling", "reconstruction", "chamber"]
+    network: NetworkSpec
+    weights: FileName
+    inputs: dict[str, tuple[int, ...]]
+    outputs: dict[str, tuple[int, ...]]
+    files: dict[Precision, FileName]
+    reference: dict[Precision, list[list[float]]]  # for the start-up self-check
+
+
+class ViewModel(Struct, frozen=True):
+    graph: Graph
+    labels: dict[str, str]  # label: display name, in the order of the graph's probabilities
+    shape: tuple[Side, Side]  # height and width of the cut
+    min_aspect: float  # a narrower sector is padded to this width over height
+    threshold: Positive
+    reference_scores: dict[Precision, list[float]]  # percentiles 0 to 100 of held-out ICD pictures
+    trained_on: list[str]  # keyed hashes of patients and of their pictures
+    calibrated_on: list[str]
+
+
+class Calibration(Struct, frozen=True):
+    """What turns a window's measurements into a score, a flag and a heatmap."""
+
+    usual_motion: float | None  # the normal hearts' median change of cavity area
+    motion_weight: float
+    heat_mean: list[float]  # of the normal hearts' perturbation, row by row
+    heat_spread: list[float]
+    threshold: Positive
+    reference_scores: list[float]  # one for each held-out normal patient, sorted
+
+
+class HeartModel(Struct, frozen=True):
+    rolling: Graph
+    reconstruction: Graph
+    chamber: Graph | None  # for the wall-motion term, where the training data had outlines
+    population: Exam
+    reference_hearts: str
+    calibrations: dict[MapKind, Calibration]
+    trained_on: list[str]
+    calibrated_on: list[str]
+
+    def graphs(self) -> list[Graph]:
+        return [graph for graph in (self.rolling, self.reconstruction, self.chamber) if graph]
+
+
+class Manifest(Struct, frozen=True):
+    format: int
+    name: str
+    licence: str
+    credits: list[str]
+    patient_key: str
+    views: ViewModel
+    hearts: dict[str, HeartModel]  # by view label
+    files: dict[FileName, str] = {}  # SHA-256
+    id: str = ""  # SHA-256 of all the other fields
+
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(msgspec.structs.replace(self, id=""))).hexdigest()
+
+    def graphs(self) -> list[Graph]:
+        return [self.views.graph, *(graph for heart in self.hearts.values() for graph in heart.graphs())]
+
+    def file_names(self) -> set[str]:
+        return {name for graph in self.graphs() for name in (graph.weights, *graph.files.values())}
+
+
+class _Format(Struct):
+    format: int
+
+
+@dataclass(frozen=True)
+class Pack:
+    folder: Path
+    manifest: Manifest
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def open_pack(folder: Path | None = None) -> Pack:
+    """The starter pack by default. Refuses a pack that is damaged, altered or of a newer format."""
+    folder = (folder or STARTER).resolve()
+    try:
+        text = (folder / MANIFEST).read_bytes()
+        if (version := msgspec.json.decode(text, type=_Format).format) > FORMAT:
+            raise InputError(
+                f"pack {folder} has format {version}, and this Sonowatch reads {FORMAT}: upgrade it"
+            )
+        manifest = msgspec.json.decode(text, type=Manifest)
+        if manifest.id != manifest.digest():
+            raise InputError(f"pack {folder}: {MANIFEST} was altered; `sonowatch calibrate` sets thresholds")
+        for name in sorted(manifest.file_names()):
+            if file_digest(folder / name) != manifest.files.get(name):
+                raise InputError(f"pack {folder}: {name} is damaged or was altered")
+    except OSError as error:
+        raise InputError(
+            f"pack {folder}: cannot read {Path(error.filename).name}: {error.strerror}"
+        ) from error
+    except msgspec.MsgspecError as error:
+        raise InputError(f"pack {folder}: {MANIFEST} is damaged: {error}") from error
+    return Pack(folder, manifest)

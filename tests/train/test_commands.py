@@ -1,0 +1,142 @@
+"""Each command that makes or judges a pack, run briefly on the public data."""
+
+import csv
+import json
+import signal
+from itertools import islice
+
+import numpy as np
+import pytest
+from support.media import read, write_video
+from support.programs import SONOWATCH, assert_refused, run, start
+from support.waiting import until
+
+from engine.analysis import Analysis
+from engine.model import Model
+from engine.pack import STARTER, open_pack
+from train.recordings import playback
+from train.starter import public_rows
+
+
+def listing(path, rows):
+    with path.open("w", newline="") as file:
+        columns = ("path", "patient", "view", "label", "split", "source", "aspect", "systole")
+        csv.writer(file).writerows([columns, *([getattr(row, name) for name in columns] for row in rows)])
+    return path
+
+
+def succeeds(*arguments):
+    result = run(SONOWATCH, *arguments)
+    assert result.returncode == 0, result.stderr
+    return result.stderr
+
+
+@pytest.fixture(scope="module")
+def some(data):
+    rows = public_rows(data)
+
+    def choose(count, **wanted):
+        return list(
+            islice((row for row in rows if all(getattr(row, k) == v for k, v in wanted.items())), count)
+        )
+
+    return choose
+
+
+@pytest.fixture(scope="module")
+def clips(some, tmp_path_factory):
+    """A folder for each of 13 held-out normal patients, with a clip shorter or longer than a window."""
+    folder = tmp_path_factory.mktemp("clips")
+    for number, row in enumerate(some(13, view="echo-a4c", label="normal", split="val", source="camus")):
+        (folder / f"p{number}").mkdir()
+        pictures = [
+            frame.pixels[:, :-1] if frame.pixels.shape[1] % 2 else frame.pixels for frame in playback(row)
+        ]
+        write_video(folder / f"p{number}/loop.mp4", pictures[: 50 if number % 2 else 70])
+    return folder
+
+
+def test_train_views_resumes_and_ends_with_a_working_pack(some, tmp_path, cleanup):
+    views = ("fetal-femur", "fetal-brain-tt")
+    rows = [row for view in views for split in ("train", "val") for row in some(20, view=view, split=split)]
+    command = ("train", "views", listing(tmp_path / "list.csv", rows), "--out", tmp_path / "pack")
+    command += ("--steps", 120, "--batch", 16, "--size", 64, "--score", "angle")
+    process = start(cleanup, SONOWATCH, *command)
+    until(lambda: list(tmp_path.glob("pack.checkpoints/*/*.ckpt")) or process.poll() is not None)
+    process.send_signal(signal.SIGINT)
+    assert "to resume" in process.communicate()[1] and process.returncode == 1
+    assert not (tmp_path / "pack").exists()
+
+    assert "Resuming" in succeeds(*command)
+    model = Model(tmp_path / "pack")
+    held_out = [row for row in rows if row.split == "val"]
+    named = [Analysis(model).push(read(row.path)[0])[-1].nearest == row.view for row in held_out]
+    assert np.mean(named) > 0.8 and model.backend.precision(model.manifest.views.graph) == "int8"
+    assert not (tmp_path / "pack.checkpoints").exists()
+    assert_refused(run(SONOWATCH, *command), "a pack is never overwritten")
+
+
+def test_train_heart_on_a_users_clips(clips, tmp_path):
+    command = ("train", "heart", clips, "--patient-level", 1, "--out", tmp_path / "pack")
+    assert_refused(run(SONOWATCH, *command, "--view", "echo-plax"), "does not know the view echo-plax")
+    brief = ("--pretrain-steps", 2, "--steps", 2, "--batch", 2, "--population", "child")
+    assert "of 13 clips pass the gate" in succeeds(*command, "--view", "echo-a4c", *brief)
+    model = Model(tmp_path / "pack")
+    assert set(model.manifest.hearts["echo-a4c"].calibrations) == {"rolling", "exact"}
+    for exam, scored in (("child", True), ("adult", False)):
+        analysis = Analysis(model, exam=exam)
+        windows = list(analysis.windows(read(clips / "p0/loop.mp4")))
+        assert bool(windows) == scored and all(analysis.score(window)[0].score > 0 for window in windows)
+
+
+def test_calibrate_counts_patients_and_writes_a_new_pack(clips, some, tmp_path):
+    before = (STARTER / "pack.json").read_bytes()
+    assert_refused(
+        run(SONOWATCH, "calibrate", clips / "p0", "--patient-level", 1, "--out", tmp_path / "a"), "needs 10"
+    )
+    trained = listing(tmp_path / "list.csv", some(12, view="echo-a4c", label="normal", split="train"))
+    assert_refused(
+        run(SONOWATCH, "calibrate", trained, "--split", "train", "--out", tmp_path / "a"), "was trained on 12"
+    )
+    succeeds("calibrate", clips, "--patient-level", 1, "--out", tmp_path / "site")
+    calibration = open_pack(tmp_path / "site").manifest.hearts["echo-a4c"].calibrations["rolling"]
+    assert 10 <= len(calibration.reference_scores) <= 13
+    assert calibration.threshold == pytest.approx(max(calibration.reference_scores), abs=0.01)
+    assert (STARTER / "pack.json").read_bytes() == before and not (tmp_path / "a").exists()
+
+
+def test_evaluate_reports_each_source_and_refuses_fitted_patients(some, tmp_path):
+    fitted = listing(tmp_path / "fitted.csv", some(2, view="fetal-femur", split="val"))
+    assert_refused(
+        run(SONOWATCH, "evaluate", fitted, "--split", "val", "--out", tmp_path / "out"), "was fitted on"
+    )
+    rows = some(4, view="fetal-femur", split="test") + some(1, source="lung", split="test")
+    rows += [
+        row for label in ("normal", "reduced") for row in some(2, view="echo-a4c", label=label, split="test")
+    ]
+    table = listing(tmp_path / "list.csv", rows)
+    table.write_text(table.read_text().replace(",lung,", ",<b>lung$</b>,"))
+    succeeds("evaluate", table, "--out", tmp_path / "out")
+    report = json.loads((tmp_path / "out/evaluation.json").read_text())
+    assert report["views"]["known_views"]["fetal"]["pictures"] == 4
+    assert {"shipped", "ODIN", "Mahalanobis"} < report["views"]["ocd"]["<b>lung$</b>"][
+        "against_all_icd"
+    ].keys()
+    hearts = report["hearts"]["echo-a4c"]["sources"]["camus"]
+    assert hearts["motion_is_interpolated"] and "pixel motion" in hearts["against_normal"]["reduced"]
+    page = (tmp_path / "out/evaluation.html").read_text()
+    assert "&lt;b&gt;lung$" in page and "<b>" not in page and page.count("<img") == 2
+
+
+def test_sononet_becomes_a_pack_that_names_whole_screens(data, tmp_path):
+    assert_refused(
+        run(SONOWATCH, "import", "sononet", data / "README.md", "--out", tmp_path / "pack"), "not the .npz"
+    )
+    succeeds("import", "sononet", data / "sononet/SonoNet16.npz", "--out", tmp_path / "pack")
+    model = Model(tmp_path / "pack")
+    screens = sorted((data / "sononet/screens").iterdir())
+    named = [Analysis(model).push(read(screen)[0])[-1].view or "" for screen in screens]
+    assert (
+        sum(view.startswith(f"fetal-{screen.stem[:7]}") for view, screen in zip(named, screens, strict=True))
+        >= 12
+    )

@@ -1,0 +1,124 @@
+"""Sets a heart model's threshold and heatmap scale on held-out normal patients. Needs no torch."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from math import ceil
+from pathlib import Path
+
+import cv2
+import numpy as np
+from msgspec.structs import replace
+
+from engine.analysis import Analysis
+from engine.heart_lane import Measurement, combined_score
+from engine.model import Model
+from engine.pack import Calibration, HeartModel, MapKind, Pack
+from engine.preprocess import fan_mask
+from engine.specs import COARSE_SIZE
+from stream.errors import InputError
+from train.manifest import NORMAL, Row
+from train.pack_writer import draft, refuse_existing, seal
+from train.recordings import playback, with_progress
+from train.splits import marks, refuse_fitted
+from train.view_calibration import calibrate_views
+
+FALSE_ALARMS = 0.1  # at most this share of new normal hearts is expected above the threshold
+LEAST_PATIENTS = 10
+MOTION_WEIGHT = 3.0
+EXACT_EVERY = 24  # windows; exact MAP takes seconds, and neighbours share all but one frame
+
+
+def is_normal(row: Row) -> bool:
+    return row.label in ("", NORMAL)
+
+
+def measure(model: Model, row: Row) -> list[Measurement]:
+    """The row's windows that pass the gate as its view."""
+    analysis = Analysis(model, exam=model.manifest.hearts[row.view].population)
+    windows = (window for window in analysis.windows(playback(row)) if window.view == row.view)
+    every = EXACT_EVERY if model.map_kind == "exact" else 1
+    return [analysis.heart.measure(window) for number, window in enumerate(windows) if number % every == 0]
+
+
+def fit_calibration(patients: list[list[Measurement]]) -> Calibration:
+    """Each patient counts once, by their median window."""
+    motions = [np.median([m.motion or 0 for m in windows]) for windows in patients]
+    maps = np.array([np.mean([m.perturbation for m in windows], axis=0) for windows in patients])
+    mean = maps.mean(0)
+    # A few dozen hearts give a noisy spread at each place, so neighbours and the whole fan lend theirs.
+    inside = (fan_mask(COARSE_SIZE) > 0).astype(np.float32)
+    variance = maps.var(0, ddof=1) * inside
+    local = cv2.GaussianBlur(variance, (0, 0), 1.5) / (cv2.GaussianBlur(inside, (0, 0), 1.5) + 1e-6)
+    spread = np.where(inside, np.sqrt(0.7 * local + 0.3 * variance.sum() / inside.sum()) + 1e-4, 1e3)
+    scale = Calibration(
+        usual_motion=float(np.median(motions)) or None,
+        motion_weight=MOTION_WEIGHT,
+        heat_mean=mean.astype(float).round(4).ravel().tolist(),
+        heat_spread=spread.astype(float).round(4).ravel().tolist(),
+        threshold=1,
+        reference_scores=[],
+    )
+    scores = sorted(float(np.median([combined_score(m, scale) for m in windows])) for windows in patients)
+    # The conformal rank, aimed at half the limit where there are patients enough.
+    rank = min(ceil((len(scores) + 1) * (1 - FALSE_ALARMS / 2)), len(scores))
+    return replace(
+        scale, threshold=max(scores[rank - 1], 1e-6), reference_scores=[round(s, 2) for s in scores]
+    )
+
+
+def calibrate_heart(
+    pack: Pack, view: str, rows: list[Row], say: Callable[[str], None], *, exact: bool
+) -> HeartModel:
+    calibrations: dict[MapKind, Calibration] = {}
+    for exact_map in (False, True)[: 1 + exact]:
+        model = Model(pack, backend="openvino", exact_map=exact_map)
+        patients = defaultdict(list)
+        for row in with_progress(rows, f"Scoring normal hearts by {model.map_kind} MAP"):
+            if found := measure(model, row):
+                patients[row.patient] += found
+        require_patients(len(patients), f"have a clip that passes the gate as {view}")
+        calibration = calibrations[model.map_kind] = fit_calibration(list(patients.values()))
+        say(
+            f"The {model.map_kind} threshold for {view} is {calibration.threshold:.0f}, from {len(patients)} patients"
+        )
+    calibrated_on = marks(pack.manifest.patient_key, rows)
+    return replace(pack.manifest.hearts[view], calibrations=calibrations, calibrated_on=calibrated_on)
+
+
+def require_patients(count: int, condition: str) -> None:
+    if count < LEAST_PATIENTS:
+        raise InputError(
+            f"{count} held-out normal patients {condition}; a threshold needs {LEAST_PATIENTS}, however long the clips"
+        )
+
+
+def calibrate(
+    pack: Pack, rows: list[Row], out: Path, say: Callable[[str], None], *, exact: bool, ocd: bool
+) -> None:
+    """`calibrate`: a copy of the pack with thresholds from a site's own normal clips."""
+    refuse_existing(out)
+    manifest, key = pack.manifest, pack.manifest.patient_key
+    by_view = {view: [row for row in rows if row.view == view and is_normal(row)] for view in manifest.hearts}
+    by_view = {view: normal for view, normal in by_view.items() if normal}
+    if not by_view and not ocd:
+        raise InputError(
+            f"no clip is a normal heart in a view with a heart model ({', '.join(manifest.hearts)})"
+        )
+    for view, normal in by_view.items():
+        require_patients(len({row.patient for row in normal}), "are given")
+        refuse_fitted(key, manifest.hearts[view].trained_on, normal, "trained")
+    if ocd:
+        known = [row for row in rows if row.view in manifest.views.labels]
+        if missing := sorted(manifest.views.labels.keys() - {row.view for row in known}):
+            raise InputError(
+                f"one OCD threshold serves all views, so --ocd needs some of {', '.join(missing)} too"
+            )
+        require_patients(len({row.patient for row in known}), "are given")
+        refuse_fitted(key, manifest.views.trained_on, known, "trained")
+        manifest = replace(manifest, views=calibrate_views(pack.folder, manifest.views, known, key, say))
+    gated = Pack(pack.folder, manifest)
+    hearts = {
+        view: calibrate_heart(gated, view, normal, say, exact=exact) for view, normal in by_view.items()
+    }
+    with draft(out, pack) as folder:
+        seal(folder, replace(manifest, name=out.absolute().name, hearts=manifest.hearts | hearts))

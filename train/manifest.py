@@ -1,0 +1,188 @@
+"""The list of recordings that training, calibration and evaluation share. See docs/training.md."""
+
+import csv
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from stream.dicom import patient_id
+from stream.errors import InputError
+
+OCD = "ocd"
+NORMAL = "normal"
+MAX_ROWS = 2_000_000
+PLANES_DB = "FETAL_PLANES_DB_data.csv"
+
+_PATH_COLUMNS = ("path", "file", "filename", "image_name")
+_SPLITS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+}
+_PLANES = {
+    "fetal abdomen": "fetal-abdomen",
+    "fetal femur": "fetal-femur",
+    "fetal thorax": "fetal-thorax",
+    "trans-thalamic": "fetal-brain-tt",
+    "trans-ventricular": "fetal-brain-tv",
+    "trans-cerebellum": "fetal-brain-cb",
+    "maternal cervix": OCD,
+    "other": OCD,
+}
+_NOT_RECORDINGS = {".csv", ".txt", ".json", ".jsonl", ".md", ".xlsx", ".db", ".ini"}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One picture or clip. With `systole`, `path` is the end-diastole still of a pair."""
+
+    path: Path
+    patient: str
+    view: str = ""
+    label: str = ""
+    split: str = ""
+    source: str = ""
+    aspect: float | None = None  # true width over height, for pictures that were squashed
+    systole: Path | None = None
+    mask: Path | None = None
+    systole_mask: Path | None = None
+
+
+def read_rows(data: Path, *, patient_level: int | None = None, view: str | None = None) -> list[Row]:
+    """Reads a CSV, FETAL_PLANES_DB or a folder. `view` is that of rows which name none."""
+    if (data / PLANES_DB).is_file():
+        data /= PLANES_DB
+    if data.is_dir():
+        entries, root = _folder(data, patient_level, by_view=view is None), data
+    else:
+        entries, root = _table(data, label_is_view=view is None), data.parent
+    rows = []
+    for place, cells in entries:
+        try:
+            rows.append(to_row(cells, root, patient_level, view))
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+        if len(rows) > MAX_ROWS:
+            raise InputError(f"{data}: more than the limit of {MAX_ROWS:,} recordings")
+    if not rows:
+        raise InputError(f"{data}: lists no recordings")
+    return rows
+
+
+def _folder(root: Path, patient_level: int | None, *, by_view: bool) -> Iterator[tuple[str, dict[str, str]]]:
+    for path in sorted(root.rglob("*")):
+        parts = path.relative_to(root).parts
+        hidden = any(part.startswith(".") for part in parts)
+        if (
+            path.is_file()
+            and not hidden
+            and path.suffix.lower() not in _NOT_RECORDINGS
+            and path.name != "DICOMDIR"
+        ):
+            folders = [part for level, part in enumerate(parts[:-1], 1) if level != patient_level]
+            yield str(path), {"path": "/".join(parts), "view": folders[0] if folders and by_view else ""}
+
+
+def _table(path: Path, *, label_is_view: bool) -> Iterator[tuple[str, dict[str, str]]]:
+    try:
+        lines = path.read_text("utf-8-sig").splitlines(keepends=True)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
+    start, separator, header = _header(path, lines)
+    reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for values in reader:
+            place, values = f"{path}, line {start + 1 + reader.line_num}", [value.strip() for value in values]
+            if any(values[len(header) :]):
+                raise InputError(f"{place}: more cells than the header has columns")
+            if any(values) and _names(values) != header:
+                cells = dict(zip(header, values, strict=False))
+                if "brain_plane" in header:
+                    cells = _planes_db(cells)
+                elif label_is_view and "view" not in header:
+                    cells["view"] = cells.pop("label", "")
+                if cells:
+                    yield place, cells
+    except csv.Error as error:
+        raise InputError(f"{path}, line {start + 1 + reader.line_num}: {error}") from None
+
+
+def _names(cells: list[str]) -> list[str]:
+    names = [re.sub(r"[\s-]+", "_", cell.strip(' "\r\n\t\xa0').lower()) for cell in cells]
+    aliases = dict.fromkeys(_PATH_COLUMNS, "path") | {"patient_id": "patient", "patient_num": "patient"}
+    return [name if aliases.get(name) in names else aliases.get(name, name) for name in names]
+
+
+def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """The first line that names a path column, below any title rows."""
+    for start, line in enumerate(lines[:50]):
+        for separator in ",;\t|":
+            names = _names(line.split(separator))
+            if "path" in names:
+                if twice := [name for name in names if name and names.count(name) > 1]:
+                    raise InputError(f"{path}: two columns are called {twice[0]}")
+                return start, separator, names
+    raise InputError(f"{path}: no column is called path")
+
+
+def _planes_db(cells: dict[str, str]) -> dict[str, str]:
+    """Empty for a brain in none of the three planes, which is neither a known view nor OCD."""
+    plane, brain_plane = (cells.get(name, "").lower() for name in ("plane", "brain_plane"))
+    if (plane, brain_plane) == ("fetal brain", "other"):
+        return {}
+    return {
+        "path": f"Images/{cells['path']}.png",
+        "patient": cells.get("patient", ""),
+        "view": _PLANES.get(brain_plane if plane == "fetal brain" else plane, ""),
+        "split": "test" if cells.get("train") == "0" else "",
+        "source": cells.get("us_machine", ""),
+    }
+
+
+def to_row(
+    cells: dict[str, str], root: Path, patient_level: int | None = None, view: str | None = None
+) -> Row:
+    def file(column: str) -> Path | None:
+        if not (name := cells.get(column)):
+            return None
+        if not os.path.isfile(path := root / name.replace("\\", "/")):  # noqa: PTH113 (Path raises on long names)
+            raise InputError(f"there is no file {path}")
+        return path
+
+    if not (path := file("path")):
+        raise InputError("the path is empty")
+    parts = Path(cells["path"].replace("\\", "/")).parts
+    from_folder = "/".join(parts) if patient_level == len(parts) else ""
+    if patient_level and patient_level < len(parts):
+        from_folder = parts[patient_level - 1]
+    if not (patient := cells.get("patient") or from_folder or patient_id(path)):
+        raise InputError(
+            "no patient is given: add a patient column, or name the folder level that holds it with --patient-level"
+        )
+    if not (view := cells.get("view") or view):
+        raise InputError("no view is given: add a view column, or put each view in a folder of its own")
+    split = cells.get("split", "").lower()
+    if split and split not in _SPLITS:
+        raise InputError(f"split is {split!r}, not train, val or test")
+    aspect = cells.get("aspect", "").replace(",", ".")
+    if aspect and not (re.fullmatch(r"\d*\.?\d+", aspect) and 0.2 <= float(aspect) <= 5):
+        raise InputError(f"aspect is {aspect!r}, not a number from 0.2 to 5")
+    return Row(
+        path=path,
+        patient=patient.casefold(),
+        view=view.lower(),
+        label=(cells.get("label") or cells.get("finding") or "").lower(),
+        split=_SPLITS.get(split, ""),
+        source=cells.get("source", ""),
+        aspect=float(aspect) if aspect else None,
+        systole=file("systole"),
+        mask=file("mask"),
+        systole_mask=file("systole_mask"),
+    )

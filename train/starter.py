@@ -1,0 +1,109 @@
+"""The starter pack's recipe: a manifest of the public data, then `train views` and `train heart`."""
+
+import csv
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from engine.pack import open_pack
+from stream.errors import InputError
+from train.heart import HeartAbout, train_heart
+from train.heart_fit import HeartRecipe
+from train.manifest import OCD, Row, to_row
+from train.pack_writer import refuse_existing
+from train.view_fit import ViewRecipe
+from train.views import About, imagenet_weights, train_views
+
+COLUMNS = ("path", "patient", "view", "label", "split", "source", "aspect", "systole", "mask", "systole_mask")
+ABOUT = About(
+    name="starter",
+    licence="CC-BY-NC-SA-4.0",
+    credits=[
+        "FETAL_PLANES_DB: Burgos-Artizzu et al., Scientific Reports 10:10200, 2020; 42 images by way of"
+        " Alzubaidi et al., Data in Brief 51:109708. CC BY 4.0",
+        "CAMUS: Leclerc et al., IEEE TMI 38(9):2198, 2019. CC BY-NC-SA 4.0, non-commercial research only",
+        "POCOVID lung clips: Born et al., Applied Sciences 11(2):672, 2021. CC BY 4.0",
+    ],
+    display_names={
+        "echo-a2c": "Apical two-chamber",
+        "echo-a4c": "Apical four-chamber",
+        "fetal-abdomen": "Fetal abdomen",
+        "fetal-brain-cb": "Fetal brain, cerebellum",
+        "fetal-brain-tt": "Fetal brain, thalami",
+        "fetal-brain-tv": "Fetal brain, ventricles",
+        "fetal-femur": "Fetal femur",
+        "fetal-thorax": "Fetal thorax",
+    },
+)
+HEART = HeartAbout("echo-a4c", "adult", "adults; untested on children and congenital defects", ABOUT.name)
+NEVER_FITTED = ("hc18", "echo")
+
+
+def train_starter(data: Path, out: Path, say: Callable[[str], None]) -> None:
+    refuse_existing(out)
+    gate = out.absolute().with_name(f"{out.absolute().name}.views")  # kept, so that a stopped run resumes
+    rows = [row for row in public_rows(data) if row.source not in NEVER_FITTED]
+    if not gate.exists():
+        train_views(rows, gate, ViewRecipe(), ABOUT, imagenet_weights(), say)
+    train_heart(rows, open_pack(gate), out, HeartRecipe(), HEART, None, say)
+
+
+def public_rows(data: Path) -> list[Row]:
+    return [
+        to_row({name: str(cell) for name, cell in entry.items()}, data) for entry in _entries(data.resolve())
+    ]
+
+
+def write_manifest(data: Path, out: Path) -> None:
+    """Lists the public data, laid out as docs/training.md says, for training and evaluation."""
+    entries = list(_entries(data.resolve()))
+    with out.open("x", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, COLUMNS)
+        writer.writeheader()
+        for entry in entries:
+            paths = {name: value for name, value in entry.items() if isinstance(value, Path)}
+            writer.writerow(
+                entry | {name: os.path.relpath(path, out.resolve().parent) for name, path in paths.items()}
+            )
+
+
+def _entries(data: Path) -> Iterator[dict[str, str | Path]]:
+    def entry(source: str, file: str, patient: str, view: str, split: str) -> dict[str, str | Path]:
+        path = data / source / file
+        return {
+            "path": path,
+            "patient": f"{source}/{patient}",
+            "view": view,
+            "split": split,
+            "source": source,
+        }
+
+    for row in _table(data / "fetal/labels.csv"):
+        fetal = entry("fetal", row["file"], row["patient"], row["label"], row["split"])
+        yield fetal | {"source": f"fetal, {row['scanner']}"}
+    for row in _table(data / "camus/patients.csv"):
+        for view, plane in (("echo-a4c", "4CH"), ("echo-a2c", "2CH")):
+            diastole, systole = (f"{row['patient']}_{plane}_{phase}.png" for phase in ("ED", "ES"))
+            yield entry("camus", f"images/{diastole}", row["patient"], view, row["split"]) | {
+                "label": row["label"],
+                "aspect": row["width_over_height"],
+                "systole": data / "camus/images" / systole,
+                "mask": data / "camus/masks" / diastole,
+                "systole_mask": data / "camus/masks" / systole,
+            }
+    for row in _table(data / "lung/clips.csv"):
+        yield entry("lung", row["file"], row["patient"], OCD, row["split"])
+    for row in _table(data / "echo/clips.csv"):
+        yield entry("echo", row["file"], row["finding"], row["view"], row["split"]) | {
+            "label": row["finding"]
+        }
+    for path in sorted(data.glob("hc18/*/*.jpg")):
+        yield entry(
+            "hc18", f"{path.parent.name}/{path.name}", path.name[:3], "fetal-brain-*", path.parent.name
+        )
+
+
+def _table(path: Path) -> list[dict[str, str]]:
+    if not path.is_file():
+        raise InputError(f"there is no {path}: docs/training.md shows the layout of the public data")
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
