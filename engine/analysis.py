@@ -67,8 +67,8 @@ class Analysis:
         reading = view_lane.read(self._model.views, self._views, cut)
         read_at = time.perf_counter()
 
-        index = self._steadier.update(reading, frame.time)
-        view = self._labels[index] if index is not None and sector else None
+        index = self._steadier.update(reading, frame.time) if sector else None
+        view = None if index is None else self._labels[index]
         frozen = sector is not None and self._freeze.frozen
         colour = frame.time - self._colour_at < COLOUR_SECONDS
         windows = []

@@ -8,6 +8,7 @@ from stream.findings import Box
 from stream.frames import Array
 
 FROZEN_SECONDS = 0.75  # longer than the rest of a slow heart
+NOISE_LEVELS = 2
 COLOUR_SECONDS = 1.2  # flow can vanish for most of a beat
 
 
@@ -16,21 +17,21 @@ class FreezeDetector:
 
     def __init__(self) -> None:
         self._reference: Array | None = None
-        self._moved_at = 0.0
+        self._changes = (0.0, 0.0)  # the times of the last two
         self.moved = True
         self.frozen = False
 
     def update(self, cut: Array, time: float) -> None:
         small = shrink(cut, 64, 64)
         if self._reference is None:
-            self.moved = True
-        else:
-            noise = np.clip(0.06 * cv2.meanStdDev(small)[1].item(), 1, 3)
-            changed = np.count_nonzero(cv2.absdiff(small, self._reference) > noise)
-            self.moved = bool(changed > 0.04 * np.count_nonzero(small))
+            self._reference, self._changes = small, (time, time)
+            return
+        changed = np.count_nonzero(cv2.absdiff(small, self._reference) > NOISE_LEVELS)
+        self.moved = bool(changed > 0.04 * np.count_nonzero(small))
         if self.moved:
-            self._reference, self._moved_at = small, time
-        self.frozen = time - self._moved_at >= FROZEN_SECONDS
+            self._reference, self._changes = small, (self._changes[1], time)
+        # One change alone is a codec's key frame.
+        self.frozen = time - self._changes[0] >= FROZEN_SECONDS
 
 
 def has_colour_flow(pixels: Array, box: Box, inside: Array) -> bool:

@@ -2,7 +2,6 @@
 
 from collections import deque
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -117,7 +116,8 @@ class Sampler:
         if keep < len(lap):
             trim = time - self._trimmed - lap[keep].clock
             self._trimmed += trim
-            self._entries = deque(islice(entries, len(entries) - len(lap) + keep))
+            for _ in lap[keep:]:
+                entries.pop()
             if self._ticks:  # go on scoring at once, as far back as the history allows
                 self._origin = max(self._origin + self._ticks / SAMPLE_HZ - trim, entries[0].clock + SPAN)
                 self._ticks = 0

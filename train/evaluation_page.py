@@ -14,9 +14,14 @@ from matplotlib.figure import Figure
 from train.metrics import Estimate
 from train.view_evaluation import Pictures
 
-_STYLE = """body{font:15px system-ui,sans-serif;max-width:75em;margin:2em auto;padding:0 1em}img{max-width:100%}
-table{border-collapse:collapse;margin:1em 0}td,th{padding:.3em .7em;border-bottom:1px solid #ccc;text-align:right}
-th:first-child{text-align:left}small{color:#666}"""
+_STYLE = """
+body { font: 15px system-ui, sans-serif; max-width: 75em; margin: 2em auto; padding: 0 1em }
+img { max-width: 100% }
+table { border-collapse: collapse; margin: 1em 0 }
+td, th { padding: .3em .7em; border-bottom: 1px solid #ccc; text-align: right }
+th:first-child { text-align: left }
+small { color: #666; white-space: nowrap }
+"""
 
 
 def render_page(report: dict[str, Any], pictures: Pictures) -> str:
@@ -31,7 +36,8 @@ def render_page(report: dict[str, Any], pictures: Pictures) -> str:
 
 
 def _views(views: dict[str, Any], pictures: Pictures) -> Iterator[str]:
-    yield f"<h2>Known views, in {views['precision'].upper()}</h2><p>Accuracy is of the nearest view, before the flag.</p>"
+    yield f"<h2>Known views, in {views['precision'].upper()}</h2>"
+    yield "<p>Accuracy is of the nearest view, before the flag.</p>"
     yield _table(views["known_views"])
     figure = Figure((16, 5), layout="constrained")
     left, middle, right = figure.subplots(1, 3)
@@ -44,7 +50,8 @@ def _views(views: dict[str, Any], pictures: Pictures) -> Iterator[str]:
     middle.legend()
     _features(right, pictures)
     yield _image(figure, "Confusion matrix, OCD scores and features")
-    yield "<h2>OCD detection</h2><p>OCD is the positive class. Synthetic backgrounds are made as in training.</p>"
+    yield "<h2>OCD detection</h2>"
+    yield "<p>OCD is the positive class. Synthetic backgrounds are made as in training.</p>"
     yield _table(views["ocd"])
     for source, figures in views["ocd"].items():
         own = {"shipped, against its own source": figures.get("against_own_source", {})}
@@ -76,7 +83,7 @@ def _table(rows: dict[str, dict[str, Any]]) -> str:
     )
     head = "".join(f"<th>{name.replace('_', ' ')}</th>" for name in ["", *columns])
     body = "".join(
-        f"<tr><th>{escape(name)}</th>{''.join(f'<td>{_cell(row.get(column))}</td>' for column in columns)}</tr>"
+        f"<tr><th>{escape(name)}</th>{''.join(_cell(row.get(column)) for column in columns)}</tr>"
         for name, row in rows.items()
         if row
     )
@@ -85,8 +92,8 @@ def _table(rows: dict[str, dict[str, Any]]) -> str:
 
 def _cell(value: object) -> str:
     if isinstance(value, Estimate):
-        return f"{value.value:.3f} <small>{value.low:.3f} to {value.high:.3f}</small>"
-    return "" if value is None else escape(str(value))
+        return f"<td>{value.value:.3f} <small>{value.low:.3f} to {value.high:.3f}</small></td>"
+    return f"<td>{'' if value is None else escape(str(value))}</td>"
 
 
 def _confusion(axes: Axes, confusion: dict[str, Any]) -> None:

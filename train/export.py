@@ -126,7 +126,7 @@ def _quantise(
 
 
 def _point_at(model: onnx.ModelProto, weights: Path) -> None:
-    """Replace each stored weight by its place in the safetensors file, and a cast where it is used in FP32."""
+    """Replace each stored weight by its place in the safetensors file, with a cast where FP32 is needed."""
     with weights.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
         places = json.loads(file.read(length))

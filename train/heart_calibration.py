@@ -79,7 +79,7 @@ def calibrate_heart(
         require_patients(len(patients), f"have a clip that passes the gate as {view}")
         calibration = calibrations[model.map_kind] = fit_calibration(list(patients.values()))
         say(
-            f"The {model.map_kind} threshold for {view} is {calibration.threshold:.0f}, from {len(patients)} patients"
+            f"{len(patients)} patients set {view}'s {model.map_kind} threshold at {calibration.threshold:.0f}"
         )
     calibrated_on = marks(pack.manifest.patient_key, rows)
     return replace(pack.manifest.hearts[view], calibrations=calibrations, calibrated_on=calibrated_on)
@@ -88,7 +88,7 @@ def calibrate_heart(
 def require_patients(count: int, condition: str) -> None:
     if count < LEAST_PATIENTS:
         raise InputError(
-            f"{count} held-out normal patients {condition}; a threshold needs {LEAST_PATIENTS}, however long the clips"
+            f"{count} held-out normal patients {condition}; a threshold needs {LEAST_PATIENTS} patients"
         )
 
 

@@ -164,7 +164,7 @@ def to_row(
         from_folder = parts[patient_level - 1]
     if not (patient := cells.get("patient") or from_folder or patient_id(path)):
         raise InputError(
-            "no patient is given: add a patient column, or name the folder level that holds it with --patient-level"
+            "no patient is given: add a patient column, or name its folder level with --patient-level"
         )
     if not (view := cells.get("view") or view):
         raise InputError("no view is given: add a view column, or put each view in a folder of its own")

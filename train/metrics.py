@@ -22,7 +22,7 @@ class Estimate(Struct, frozen=True):
 def bootstrap(
     patients: Array, figures: Callable[[Array], dict[str, float]], classes: Array | None = None
 ) -> dict[str, Estimate]:
-    """`figures` takes a weight for each item. Patients are drawn within each of `classes`, so none empties."""
+    """`figures` takes a weight for each item. Patients are drawn within each of `classes`."""
     classes = np.zeros(len(patients), int) if classes is None else classes
     groups = []
     for members in (np.flatnonzero(classes == value) for value in np.unique(classes)):

@@ -38,7 +38,7 @@ def morph(diastole: Array, systole: Array) -> Array:
 
 
 def contraction(phase: Array, systolic_share: float, rest: float) -> Array:
-    """0 at end-diastole, 1 at end-systole. `rest` is the share of diastole between filling and atrial kick."""
+    """0 at end-diastole, 1 at end-systole. `rest` is the share of diastole spent between fillings."""
     filling = (1 - systolic_share) * (1 - rest) * 0.6
     knots = [0, systolic_share, systolic_share + filling, 1 - filling * 2 / 3, 1]
     turn = np.interp(phase % 1, knots, [0, 1, 1.68, 1.72, 2])

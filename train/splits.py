@@ -9,6 +9,7 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
+from engine.preprocess import to_grey
 from stream.errors import InputError
 from stream.sources import open_recording
 from train.manifest import Row
@@ -20,7 +21,7 @@ def content(path: Path) -> str:
     digest = hashlib.sha256()
     with open_recording(path) as recording:
         for frame in islice(recording, 12):
-            digest.update(frame.pixels.tobytes())
+            digest.update(to_grey(frame.pixels).tobytes())
     return digest.hexdigest()
 
 

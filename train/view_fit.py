@@ -39,7 +39,7 @@ class ViewRecipe:
 
 
 class ViewSamples:
-    """Draws augmented (picture, class) pairs. `cuts` holds a list for each class, and one of real outliers."""
+    """Draws augmented (picture, class) pairs. `cuts` has a list for each class, then real outliers."""
 
     def __init__(self, cuts: list[list[Array]], recipe: ViewRecipe) -> None:
         *self._known, self._outliers = cuts

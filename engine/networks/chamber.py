@@ -12,7 +12,7 @@ CLASSES = 4  # outside, cavity, wall, neighbouring chamber
 
 
 class ChamberNet(nn.Module):
-    """An equalised `picture` (batch, 1, 128, 128) to the probabilities of cavity and wall, (batch, 2, 64, 64)."""
+    """An equalised `picture` (batch, 1, 128, 128) to the chances of cavity and wall, (batch, 2, 64, 64)."""
 
     def __init__(self, spec: ChamberSpec) -> None:
         super().__init__()

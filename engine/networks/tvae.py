@@ -23,7 +23,7 @@ def sample_times() -> Tensor:
 
 def relu_slope(output: Tensor) -> Tensor:
     """1 where a ReLU let its input through, else 0. `sign` would do, but OpenVINO cannot fuse it."""
-    return (output * 3e4).clamp(max=1)
+    return (output * (6e4 if output.dtype == torch.float16 else 1e12)).clamp(max=1)
 
 
 class Unit(nn.Module):

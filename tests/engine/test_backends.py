@@ -102,5 +102,5 @@ def test_cuda_equals_the_cpu():
 def test_monitoring_loads_neither_torch_nor_telemetry():
     code = """import sys, engine.analysis, engine.model, train.heart_calibration
 engine.model.Model(backend="openvino")
-print([name for name, module in sys.modules.items() if module and ("telemetry" in name or name == "torch")])"""
+print([name for name, found in sys.modules.items() if found and ("telemetry" in name or name == "torch")])"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

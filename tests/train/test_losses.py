@@ -11,7 +11,7 @@ from train.regularisers import FeatureVae
 
 
 def constant_vae(kind):
-    """One latent. q is N(1, 4) for every input, the decoder always gives 0, and class 1's prior is N(3, 1)."""
+    """q is N(1, 4) for every input, the decoder always gives 0, and class 1's prior is N(3, 1)."""
     vae = FeatureVae(kind, features=2, classes=2, latent=1)
     with torch.no_grad():
         for parameter in (*vae.encoder.parameters(), *vae.decoder.parameters()):
