@@ -95,6 +95,6 @@ def reporting(path: Path | None) -> Iterator[Figures]:
     figures = msgspec.to_builtins(figures | {"took s": round(time.monotonic() - began)})
     for name, value in figures.items():
         parts = value.items() if isinstance(value, dict) else [("", value)]
-        print(f"{name:28}" + "  ".join(f"{key} {part!s:7}".lstrip() for key, part in parts).rstrip())
+        print(f"{name:27} " + "  ".join(f"{key} {part!s:7}".lstrip() for key, part in parts).rstrip())
     if path:
         path.write_text(json.dumps(figures, indent=2) + "\n")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stream.board import Scene
+from stream.findings import Start
 
 Tone = Literal["plain", "known", "warning", "alert"]
 COLOURS: dict[Tone, str] = {"plain": "#9aa5b1", "known": "#5cc8ff", "warning": "#ffc247", "alert": "#ff7a6b"}
@@ -73,6 +74,11 @@ def heart_caption(scene: Scene) -> Caption:
 def exam_line(scene: Scene) -> str:
     start = scene.start
     return f"{start.exam.capitalize()} exam, pack {start.pack}, {start.backend}" if start else ""
+
+
+def passed_over(start: Start | None) -> str:
+    """Why no faster back end is in use."""
+    return f"Passed over {'; '.join(start.backend_notes)}" if start and start.backend_notes else ""
 
 
 def _short(number: float) -> str:

@@ -1,9 +1,11 @@
 """The column beside the picture: view, heart, and how the stream is doing."""
 
+import html
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QLabel, QProgressBar, QVBoxLayout, QWidget
 
-from gui.captions import COLOURS, DISCLAIMER, exam_line, heart_caption, view_caption
+from gui.captions import COLOURS, DISCLAIMER, exam_line, heart_caption, passed_over, view_caption
 from gui.overlay import HEAT_BGR
 from gui.theme import Text
 from gui.trace import Trace
@@ -59,6 +61,7 @@ class Panel(QWidget):
         filling = scene.finding.window_fill if scene.finding and not scene.window else 0
         self.fill.setValue(round(100 * filling))
         self.exam.say(exam_line(scene))
+        self.exam.setToolTip(html.escape(passed_over(scene.start)))
 
     def show_figures(self, scene: Scene, tally: Tally, notices: list[str]) -> None:
         latency = tally.recent("capture to finding") if scene.finding else None

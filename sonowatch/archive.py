@@ -12,8 +12,8 @@ from typing import TextIO
 
 from engine.analysis import Analysis
 from engine.model import Model
-
-from sonowatch.errors import say
+from gui.captions import passed_over
+from sonowatch.errors import one_line, say
 from sonowatch.outputs import FindingsFile, check_output
 from sonowatch.settings import EngineSettings
 from stream.errors import InputError, SonowatchError
@@ -103,8 +103,8 @@ def analyze(
     if len(files) == 1:  # before the model loads, and before an older summary is replaced
         check_recording(next(iter(files)))
     model = settings.load_model()
-    for note in model.start(settings.exam_for(None)).backend_notes:
-        say(note)
+    start = model.start(settings.exam_for(None))
+    print(one_line(f"Pack {start.pack}, {start.backend}. {passed_over(start)}"), flush=True)
     rows = Counter[str]()
     with ExitStack() as stack:
         if key:

@@ -3,8 +3,12 @@
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
+from engine.analysis import Analysis
+from engine.heart_gate import Window
+from engine.model import Model
 from sonowatch.settings import EngineSettings
 from stream.endpoints import Endpoint
 from stream.errors import SonowatchError
@@ -40,11 +44,12 @@ class EngineLoop:
         reader = Reader(
             self._frames, CaptureStatus, FrameHeader, role="engine", in_order=settings.lossless, pixels=True
         )
-        with reader:
+        run: _Run | None = None
+        with reader, ExitStack() as stack:
+            stack.callback(lambda: run and run.stop())  # a thread still in native code at exit would abort
             feed.promise(_LOAD_TIME)
             model = settings.load_model()
             feed.update(start=model.start(settings.exam_for(None)))
-            run: _Run | None = None
             while True:
                 feed.promise(_STEP_TIME)
                 delivery = reader.receive(HEARTBEAT)
@@ -70,16 +75,14 @@ class _Run:
     """One stream's analysis. Live, the heart lane has a thread, where the newest window wins."""
 
     def __init__(
-        self, model: Any, settings: EngineSettings, first: FrameHeader, feed: Feed[EngineStatus, Report]
+        self, model: Model, settings: EngineSettings, first: FrameHeader, feed: Feed[EngineStatus, Report]
     ) -> None:
-        from engine.analysis import Analysis
-
         exam = settings.exam_for(first.exam)
         self.stream = first.stream
         self._analysis = Analysis(model, exam=exam, crop=settings.crop)
         self._start = model.start(exam)
         self._feed = feed
-        self._window: Any = None
+        self._window: Window | None = None
         self._busy_since: float | None = None
         self._failure: Exception | None = None
         self._finished = False
@@ -96,8 +99,8 @@ class _Run:
             captured=header.captured,
             decode_ms=header.decode_ms,
             transport_ms=transport_ms,
-            preprocess_ms=float(step.preprocess_ms),
-            inference_ms=float(step.inference_ms),
+            preprocess_ms=step.preprocess_ms,
+            inference_ms=step.inference_ms,
         )
         self._report(step.findings, timing=timing)
         if not self._heart:
@@ -108,13 +111,16 @@ class _Run:
                 self._window = step.windows[-1]
                 self._wake.notify()
 
-    def finish(self, *, last: bool) -> None:
+    def stop(self) -> None:
         if self._heart:
             with self._wake:
                 self._finished = True
                 self._wake.notify()
-            self._heart.join()
-            self._check_heart()
+            self._heart.join(0 if self._is_stuck() else _HEART_TIME)
+
+    def finish(self, *, last: bool) -> None:
+        self.stop()
+        self._check_heart()
         self._report(self._analysis.finish(), last=last)
 
     def _heart_lane(self) -> None:
@@ -130,7 +136,7 @@ class _Run:
                 self._failure = error
                 return
 
-    def _score(self, window: Any) -> None:
+    def _score(self, window: Window) -> None:
         began = self._busy_since = time.monotonic()
         findings = self._analysis.score(window)
         self._busy_since = None
@@ -139,8 +145,12 @@ class _Run:
     def _check_heart(self) -> None:
         if self._failure:
             raise self._failure
-        if (since := self._busy_since) and time.monotonic() - since > _HEART_TIME:
+        if self._is_stuck():
             raise SonowatchError("the heart lane is stuck")
+
+    def _is_stuck(self) -> bool:
+        since = self._busy_since
+        return since is not None and time.monotonic() - since > _HEART_TIME
 
     def _report(self, findings: list[Finding], **fields: Any) -> None:
         self._feed.put(Report(stream=self.stream, start=self._start, findings=findings, **fields))

@@ -136,8 +136,6 @@ class Monitor:
             self.board.forget()
         if not reply.overdue:
             self.board.engine_says(reply.status)
-        if reply.status.start:
-            self._announce(tuple(reply.status.start.backend_notes))
         if report and reply.age <= time.monotonic() - self._began:  # an older one is of someone else's exam
             self._count(report)
             self.board.add_report(report)

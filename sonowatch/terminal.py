@@ -2,7 +2,7 @@
 
 import time
 
-from gui.captions import exam_line, heart_caption, view_caption
+from gui.captions import exam_line, heart_caption, passed_over, view_caption
 from sonowatch.errors import one_line
 from stream.board import Board
 from stream.findings import Summary
@@ -27,7 +27,7 @@ class Terminal:
             return
         if scene.finding and (exam := exam_line(scene)) != self._exam:
             self._exam = exam
-            print(one_line(exam), flush=True)
+            print(one_line(". ".join(filter(None, (exam, passed_over(scene.start))))), flush=True)
         view, heart = view_caption(scene), heart_caption(scene)
         state = (view.title, view.state, heart.title, "" if scene.window else heart.detail)
         if state != self._state or (scene.window and time.monotonic() - self._printed >= _EVERY):

@@ -1,0 +1,34 @@
+import os
+import sys
+from pathlib import Path
+
+from support.programs import records, run
+
+
+def test_the_wheel_replays_from_anywhere_without_torch(clip, tmp_path):
+    checkout, site = Path(__file__).parents[2], tmp_path / "site"
+    built = run(
+        [sys.executable, "-P", "-m", "hatchling"], "build", "-t", "wheel", "-d", tmp_path, cwd=checkout
+    )
+    assert built.returncode == 0, built.stderr
+    (wheel,) = tmp_path.glob("*.whl")
+    run(
+        [sys.executable, "-m", "pip", "install"],
+        "--no-deps",
+        "--no-index",
+        "--target",
+        site,
+        wheel,
+        check=True,
+    )
+    (site / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
+    result = run(
+        [sys.executable, site / "bin/stream-replay"],
+        *(clip, "--headless", "--fast", "--out", "a.jsonl"),
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(site)},
+    )
+    assert result.returncode == 0, result.stderr
+    assert records(tmp_path / "a.jsonl", "window")
+    (metadata,) = site.glob("sonowatch-*/METADATA")
+    assert "License-Expression: Apache-2.0 AND CC-BY-NC-SA-4.0" in metadata.read_text()
