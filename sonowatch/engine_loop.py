@@ -46,7 +46,7 @@ class EngineLoop:
         )
         run: _Run | None = None
         with reader, ExitStack() as stack:
-            stack.callback(lambda: run and run.stop())  # a thread still in native code at exit would abort
+            stack.callback(lambda: run.stop() if run else None)  # exiting during inference would abort
             feed.promise(_LOAD_TIME)
             model = settings.load_model()
             feed.update(start=model.start(settings.exam_for(None)))
