@@ -46,13 +46,20 @@ class ViewModel(Struct, frozen=True):
     calibrated_on: list[str]
 
 
+class Norm(Struct, frozen=True):
+    """A 32x32 map's mean and spread among the normal hearts, row by row."""
+
+    mean: list[float]
+    spread: list[float]
+
+
 class Calibration(Struct, frozen=True):
     """What turns a window's measurements into a score, a flag and a heatmap."""
 
     usual_motion: float | None  # the normal hearts' median change of cavity area
     motion_weight: float
-    heat_mean: list[float]  # of the normal hearts' perturbation, row by row
-    heat_spread: list[float]
+    perturbation: Norm
+    movement: Norm
     threshold: Positive
     reference_scores: list[float]  # one for each held-out normal patient, sorted
 

@@ -45,7 +45,7 @@ class Cutter:
             top, left = max(-y, 0), max(-x, 0)
             bottom, right = h - top - region.shape[0], w - left - region.shape[1]
             region = cv2.copyMakeBorder(region, top, bottom, left, right, cv2.BORDER_CONSTANT)
-        picture = shrink(region, self._shape[1], self._shape[0]) & self._mask
+        picture: Array = shrink(region, self._shape[1], self._shape[0]) & self._mask
         if self._black:
             picture = np.maximum(picture, self._black) - np.uint8(self._black)
         return self.turn(picture)

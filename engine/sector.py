@@ -81,7 +81,8 @@ def find_sector(grey: Array) -> Sector | None:
 
     # The opening blunts a fan's apex and corners: take back what is lit right beside the hull.
     inside = cv2.fillConvexPoly(np.zeros_like(lit), hull, (1,))
-    edge = cv2.morphologyEx(lit, cv2.MORPH_OPEN, _NEIGHBOURS) & cv2.dilate(inside, _NEIGHBOURS, iterations=2)
+    near_hull = cv2.dilate(inside, _NEIGHBOURS, iterations=2)
+    edge = cv2.bitwise_and(cv2.morphologyEx(lit, cv2.MORPH_OPEN, _NEIGHBOURS), near_hull)
     hull = cv2.convexHull(np.concatenate([hull[:, 0], np.argwhere(edge)[:, ::-1].astype(np.int32)]))
     cv2.fillConvexPoly(inside, hull, (1,))
 

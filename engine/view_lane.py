@@ -39,10 +39,11 @@ def icd_probability(runner: Runner, model: ViewModel, cut: Array | None) -> floa
     height, width = cut.shape
     inside = 0
     for _ in range(MONTE_CARLO_SAMPLES):
-        matrix = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 4), rng.uniform(0.92, 1.08))
+        degrees, zoom = rng.normal(0, 4), rng.uniform(0.92, 1.08)
+        matrix: Array = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, zoom)
         matrix[:, 2] += rng.normal(0, 0.02, 2) * (width, height)
         levels = 255 * np.linspace(0, 1, 256, dtype=np.float32) ** np.float32(rng.uniform(0.8, 1.25))
-        sample = levels[cv2.warpAffine(cut, matrix, (width, height))]
+        sample = cv2.LUT(cv2.warpAffine(cut, matrix, (width, height)), levels)
         inside += read(runner, model, sample).score <= model.threshold
     return inside / MONTE_CARLO_SAMPLES
 

@@ -122,9 +122,9 @@ def _features(axes: Axes, pictures: Pictures) -> None:
         pictures.features[shown]
     )
     known, views = pictures.known[shown], pictures.view[shown]
-    axes.scatter(*points[~known].T, s=8, marker="x", color="grey", label="OCD")
+    axes.plot(*points[~known].T, "x", markersize=3, color="grey", label="OCD")
     for view in np.unique(views[known]):
-        axes.scatter(*points[known & (views == view)].T, s=8, label=view)
+        axes.plot(*points[known & (views == view)].T, ".", label=view)
     axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
 
 

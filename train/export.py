@@ -3,6 +3,7 @@
 import json
 import logging
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -41,13 +42,13 @@ def export(
     weights: Path,
     program: Any,
     spec: NetworkSpec,
-    inputs: dict[str, tuple[int, ...]],
+    inputs: Mapping[str, tuple[int, ...]],
     outputs: tuple[str, ...],
     *,
     int8_samples: list[Array] | None = None,
 ) -> Graph:
     """Writes FP32 and FP16 graphs beside `weights`, and an INT8 one with scales from `int8_samples`."""
-    folder = weights.parent
+    folder, inputs = weights.parent, dict(inputs)
     graph = Graph(program, spec, weights.name, inputs, dict.fromkeys(outputs, ()), {}, {})
     reference = Torch(cuda=False).load(folder, graph)
     shapes = [result.shape for result in reference(*probe_inputs(graph))]
@@ -96,7 +97,8 @@ def to_onnx(
     optimizer.remove_unused_nodes(program.model)
     model = program.model_proto
     body = model.graph
-    for part in (model, body, *body.node, *body.input, *body.output, *body.value_info, *body.initializer):
+    parts: list[Any] = [*body.node, *body.input, *body.output, *body.value_info, *body.initializer]
+    for part in (model, body, *parts):
         part.ClearField("metadata_props")  # stack traces, with paths of this machine
     return model
 

@@ -70,9 +70,9 @@ def train_heart(
     rows = [row for row in rows if row.view == view]
     model = Model(pack, backend="openvino")
     hearts = {
-        row: heart
+        row: cuts
         for row in with_progress([row for row in rows if row.split != "test"], "Reading clips")
-        if (heart := _pair_heart(row) if row.systole else _clip_heart(model, row))
+        if (cuts := _pair_heart(row) if row.systole else _clip_heart(model, row))
     }
     say(f"{len(hearts)} of {sum(row.split != 'test' for row in rows)} clips pass the gate")
     rows = _split([row for row in rows if row in hearts or row.split == "test"])

@@ -10,12 +10,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from engine.analysis import Analysis
-from engine.heart_lane import Measurement, combined_score
+from engine.heart_score import Measurement, combined_score
 from engine.model import Model
-from engine.pack import Calibration, HeartModel, MapKind, Pack
+from engine.pack import Calibration, HeartModel, MapKind, Norm, Pack
 from engine.preprocess import fan_mask
 from engine.specs import COARSE_SIZE
 from stream.errors import InputError
+from stream.frames import Array
 from train.manifest import NORMAL, Row
 from train.pack_writer import draft, refuse_existing, seal
 from train.recordings import playback, with_progress
@@ -40,21 +41,24 @@ def measure(model: Model, row: Row) -> list[Measurement]:
     return [analysis.heart.measure(window) for number, window in enumerate(windows) if number % every == 0]
 
 
-def fit_calibration(patients: list[list[Measurement]]) -> Calibration:
-    """Each patient counts once, by their median window."""
-    motions = [np.median([m.motion or 0 for m in windows]) for windows in patients]
-    maps = np.array([np.mean([m.perturbation for m in windows], axis=0) for windows in patients])
-    mean = maps.mean(0)
+def fit_norm(patients: list[list[Array]]) -> Norm:
+    maps = np.array([np.mean(windows, axis=0) for windows in patients], float)
     # A few dozen hearts give a noisy spread at each place, so neighbours and the whole fan lend theirs.
-    inside = (fan_mask(COARSE_SIZE) > 0).astype(np.float32)
+    inside = (fan_mask(COARSE_SIZE) > 0).astype(float)
     variance = maps.var(0, ddof=1) * inside
     local = cv2.GaussianBlur(variance, (0, 0), 1.5) / (cv2.GaussianBlur(inside, (0, 0), 1.5) + 1e-6)
     spread = np.where(inside, np.sqrt(0.7 * local + 0.3 * variance.sum() / inside.sum()) + 1e-4, 1e3)
+    return Norm(maps.mean(0).round(4).ravel().tolist(), spread.round(4).ravel().tolist())
+
+
+def fit_calibration(patients: list[list[Measurement]]) -> Calibration:
+    """Each patient counts once, by their median window."""
+    motions = [np.median([m.motion or 0 for m in windows]) for windows in patients]
     scale = Calibration(
         usual_motion=float(np.median(motions)) or None,
         motion_weight=MOTION_WEIGHT,
-        heat_mean=mean.astype(float).round(4).ravel().tolist(),
-        heat_spread=spread.astype(float).round(4).ravel().tolist(),
+        perturbation=fit_norm([[m.perturbation for m in windows] for windows in patients]),
+        movement=fit_norm([[m.movement for m in windows] for windows in patients]),
         threshold=1,
         reference_scores=[],
     )
@@ -72,7 +76,7 @@ def calibrate_heart(
     calibrations: dict[MapKind, Calibration] = {}
     for exact_map in (False, True)[: 1 + exact]:
         model = Model(pack, backend="openvino", exact_map=exact_map)
-        patients = defaultdict(list)
+        patients: dict[str, list[Measurement]] = defaultdict(list)
         for row in with_progress(rows, f"Scoring normal hearts by {model.map_kind} MAP"):
             if found := measure(model, row):
                 patients[row.patient] += found

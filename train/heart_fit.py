@@ -84,4 +84,4 @@ def centre_prior(net: Tvae, samples: HeartSamples, count: int) -> None:
     centre = torch.cat([net.encoder(window).mean for window in windows]).mean(0)
     net.encoder.heads.bias[: net.spec.latent] -= centre
     first = cast(nn.Linear, net.decoder.dense[0])
-    first.bias += first.weight @ centre
+    first.bias.add_(first.weight @ centre)

@@ -76,7 +76,7 @@ class HeartSamples:
         drift = rng.normal(0, 0.06, 2) * (rng.random() < 0.5)  # pixels a frame
         return np.stack(
             [
-                cv2.remap(frame, cv2.add(where, (*(drift * k), 0, 0)), None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+                cv2.remap(frame, cv2.add(where, (*(drift * k), 0, 0)), None, cv2.INTER_LINEAR)
                 for k, frame in enumerate(frames, -(WINDOW // 2))
             ]
         )

@@ -19,7 +19,7 @@ def morph(diastole: Array, systole: Array) -> Array:
         cv2.GaussianBlur(flow.calc(a, b, None), (0, 0), len(a) / 60)  # type: ignore[call-overload]
         for a, b in ((first, second), (second, first))
     )
-    here = np.dstack(np.mgrid[: diastole.shape[0], : diastole.shape[1]][::-1]).astype(np.float32)
+    here = np.dstack(list(np.indices(diastole.shape, np.float32)[::-1]))
     inside = cv2.morphologyEx(np.maximum(diastole, systole), cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8)) > 0
     # The fan's edge stays where it is.
     free = np.minimum(cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3) * 16 / len(inside), 1)[
@@ -30,7 +30,7 @@ def morph(diastole: Array, systole: Array) -> Array:
         to_first = -(1 - t) * t * forward + t * t * backward
         to_second = (1 - t) ** 2 * forward - t * (1 - t) * backward
         a, b = (
-            cv2.remap(still, here + free * offset, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+            cv2.remap(still, here + free * offset, None, cv2.INTER_LINEAR)
             for still, offset in ((diastole, to_first), (systole, to_second))
         )
         stages.append(cv2.addWeighted(a, 1 - t, b, t, 0))

@@ -115,7 +115,7 @@ def phantom(rng: Generator, picture: Array) -> Array:
     x, y = geometry.bend(rng, grid(size), 0.025, 5)
     level = rng.uniform(60, 150)
     ring_first = pointed and rng.random() < 0.6
-    values = level * np.exp(0.3 * field(rng, size, 4) + 0.15 * field(rng, size, 12))
+    values: Array = level * np.exp(0.3 * field(rng, size, 4) + 0.15 * field(rng, size, 12))
     for left in reversed(range(rng.integers(1, 4))):
         tube = not (ring_first and left == 0) and (not pointed or rng.random() < 0.6)
         short = rng.uniform(0.03, 0.13) if tube else rng.uniform(0.06, 0.18)

@@ -113,7 +113,7 @@ def fit_views(
     task = ViewTask(cuts, recipe)
     if start:
         load_imagenet(task.net, start)
-    fit(task.to(memory_format=torch.channels_last), checkpoint, progress=progress)  # type: ignore[call-overload]
+    fit(task.to(memory_format=torch.channels_last), checkpoint, progress=progress)
     fit_representatives(task.net, cuts, recipe.size)
     return task.net
 

@@ -16,7 +16,7 @@ def choose(name: str, threads: int | None, load: Callable[[Backend], T]) -> tupl
     """The back end, what `load` made with it, and why each faster one was passed over."""
     if name not in (*FASTEST_FIRST, "auto"):
         raise InputError(f"there is no back end {name!r}: choose auto, {', '.join(FASTEST_FIRST)}")
-    notes = []
+    notes: list[str] = []
     for candidate in FASTEST_FIRST if name == "auto" else (name,):
         try:
             backend = _create(candidate, threads, gpu_only=name == "auto")

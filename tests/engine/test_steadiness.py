@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from engine.heart_lane import SteadyFlag
+from engine.heart_score import SteadyFlag
 from engine.view_lane import Reading, Steadier
 
 FIRST, SECOND = Reading(np.array([0.9, 0.1]), 0.3), Reading(np.array([0.1, 0.9]), 0.3)

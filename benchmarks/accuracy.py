@@ -1,0 +1,31 @@
+"""The model card's figures beyond `sonowatch evaluate`, from the public data."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks import heart_accuracy, view_accuracy
+from engine.model import Model
+from stream.errors import InputError
+from train.starter import public_rows
+
+
+def measure(data: Path, pack: Path | None, split: str, only: list[str]) -> dict[str, object]:
+    model = Model(pack, backend="openvino")
+    rows = [row for row in public_rows(data) if row.split == split]
+    pairs = [row for row in rows if row.systole and row.view in model.manifest.hearts]
+    normal = heart_accuracy.hearts_of([row for row in pairs if row.label == "normal"])
+    others = heart_accuracy.hearts_of([row for row in pairs if row.label != "normal"][: len(normal) // 2])
+    fetal = [row for row in rows if row.source.startswith("fetal")]
+    parts: dict[str, Callable[[], dict[str, object]]] = {
+        "clips": lambda: view_accuracy.real_clips(model, [row for row in rows if row.source == "echo"]),
+        "int8": lambda: view_accuracy.int8_agreement(model, rows),
+        "sononet": lambda: view_accuracy.beside_sononet(model, fetal, data / "sononet"),
+        "defects": lambda: heart_accuracy.planted_defects(model, normal),
+        "presentation": lambda: heart_accuracy.presentation(model, normal[::2] + others),
+        "rates": lambda: heart_accuracy.heart_rates(model, normal),
+        "exact": lambda: heart_accuracy.rolling_against_exact(model, normal[::2] + others),
+        "drift": lambda: heart_accuracy.over_time(model, normal[0], 10),
+    }
+    if unknown := set(only) - parts.keys():
+        raise InputError(f"there is no part {unknown.pop()}: choose from {', '.join(parts)}")
+    return {name: value for part in only or parts for name, value in parts[part]().items()}

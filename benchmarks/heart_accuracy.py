@@ -1,0 +1,142 @@
+"""The heart lane's figures that `sonowatch evaluate` does not give, on loops morphed from still pairs."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import cycle, islice, product
+
+import cv2
+import numpy as np
+from scipy.stats import spearmanr
+
+from benchmarks.defects import DEFECTS, septum_gap
+from engine.analysis import Analysis
+from engine.heart_gate import Window
+from engine.heart_lane import HeartLane
+from engine.model import Model
+from stream.findings import Picture, WindowFinding
+from stream.frames import Array, Frame
+from train.manifest import Row
+from train.morph import morph
+from train.recordings import morphed_loop, pair, still
+
+Heart = tuple[Array, Array]  # a loop's stages, and its end-diastole mask
+SECONDS = 2.1  # one window
+
+
+def hearts_of(rows: list[Row]) -> list[Heart]:
+    nearest = cv2.INTER_NEAREST_EXACT
+    return [
+        (morph(*pair(row)), still(row.mask, row.aspect, interpolation=nearest)) for row in rows if row.mask
+    ]
+
+
+def _windows(model: Model, frames: Iterable[Frame]) -> list[Window]:
+    return list(Analysis(model).windows(frames))
+
+
+def _finding(model: Model, frames: Iterable[Frame]) -> WindowFinding | None:
+    return next((HeartLane(model).score(window) for window in _windows(model, frames)[-1:]), None)
+
+
+def _peak(heatmap: Picture) -> tuple[int, int]:
+    """Row and column in the frame. A saturated peak counts by its middle."""
+    values = np.frombuffer(heatmap.data, np.uint8).reshape(heatmap.height, -1)
+    row, column = np.unravel_index((values + 0.01 * cv2.blur(values, (3, 3))).argmax(), values.shape)
+    x, y, w, h = heatmap.box
+    return int(y + (row + 0.5) * h / heatmap.height), int(x + (column + 0.5) * w / heatmap.width)
+
+
+def planted_defects(model: Model, normal: list[Heart]) -> dict[str, object]:
+    """An unscored loop, or a blank heatmap, is a miss."""
+    figures: dict[str, object] = {}
+    for name, plant in DEFECTS.items():
+        hits = 0
+        for seed, heart in enumerate(normal):
+            stages, place = plant(*heart)
+            finding = _finding(model, morphed_loop(stages, seed, seconds=SECONDS))
+            if finding and isinstance(finding.heatmap, Picture) and any(finding.heatmap.data):
+                row, column = _peak(finding.heatmap)
+                hits += bool(place[row, column : column + 1].any())
+        figures[f"heatmap peak on the {name}"] = f"{hits} of {len(normal)}"
+    return figures
+
+
+def presentation(model: Model, hearts: list[Heart]) -> dict[str, object]:
+    def screen(pixels: Array) -> Array:
+        shown = np.pad(pixels, ((60, 50), (110, 70)))
+        shown[:25], shown[25:, :50] = 70, 40
+        return cv2.putText(shown, "Gain 50%  Depth 16", (60, len(shown) - 12), 0, 0.5, (230,))
+
+    changes: dict[str, Callable[[Array], Array]] = {
+        "gain +30%": lambda pixels: cv2.convertScaleAbs(pixels, alpha=1.3),
+        "gain -30%": lambda pixels: cv2.convertScaleAbs(pixels, alpha=0.7),
+        "half resolution": lambda pixels: cv2.resize(
+            pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA
+        ),
+        "a screen around it": screen,
+    }
+    moves: dict[str, list[float]] = {name: [] for name in changes}
+    for seed, (stages, _) in enumerate(hearts):
+        frames = morphed_loop(stages, seed, seconds=SECONDS)
+        for name, change in changes.items() if (plain := _finding(model, frames)) else ():
+            changed = _finding(model, (replace(frame, pixels=change(frame.pixels)) for frame in frames))
+            moves[name].append(abs(changed.score / plain.score - 1) if changed and plain else np.inf)
+    return {
+        f"score with {name}": f"moves {np.median(found):.1%} (median); {np.mean(np.less(found, 0.15)):.0%} under 15%"
+        for name, found in moves.items()
+    }
+
+
+def heart_rates(model: Model, normal: list[Heart]) -> dict[str, object]:
+    """The last window of five seconds."""
+    figures: dict[str, object] = {}
+    for name, rates in (
+        ("50 to 180", (50, 65, 85, 115, 150, 180)),
+        ("30 to 45, 200 to 300", (30, 45, 200, 250, 300)),
+    ):
+        outcomes = []
+        for seed, ((bpm, fps), (stages, _)) in enumerate(zip(product(rates, (15, 30, 60)), cycle(normal))):
+            finding = _finding(model, morphed_loop(stages, seed, bpm=bpm, fps=fps, seconds=5))
+            rate = finding and finding.heart_rate
+            outcomes.append("null" if not rate else "right" if abs(rate / bpm - 1) <= 0.05 else "wrong")
+        figures[f"heart rate, {name} bpm"] = ", ".join(
+            f"{outcomes.count(k)} {k}" for k in ("right", "null", "wrong")
+        )
+    return figures
+
+
+def rolling_against_exact(model: Model, hearts: list[Heart]) -> dict[str, object]:
+    exact_model = Model(model.pack, backend="openvino", exact_map=True)
+    scores, heatmaps, changes = [], [], []
+    for seed, (stages, _) in enumerate(hearts):
+        if windows := _windows(model, morphed_loop(stages, seed, seconds=5)):
+            warm, halved = ([*map(HeartLane(model).measure, windows[::-step][::-1])][-1] for step in (1, 2))
+            cold, exact = (HeartLane(each).measure(windows[-1]) for each in (model, exact_model))
+            scores.append((warm.map_score, exact.map_score))
+            heatmaps.append(np.corrcoef(warm.perturbation.ravel(), exact.perturbation.ravel())[0, 1])
+            changes.append([abs(other.map_score / warm.map_score - 1) for other in (cold, halved)])
+    cold_change, halved_change = np.max(changes, axis=0)
+    return {
+        "rank correlation with exact MAP": f"{spearmanr(scores)[0]:.3f} over {len(scores)} hearts",
+        "heatmap correlation with exact MAP": f"{np.mean(heatmaps):.3f} (lowest {min(heatmaps):.3f})",
+        "a first window against a warm one": f"at most {cold_change:.1%}",
+        "with half the updates dropped": f"at most {halved_change:.1%}",
+    }
+
+
+def over_time(model: Model, heart: Heart, minutes: float) -> dict[str, object]:
+    healthy, changed = (morphed_loop(s, 0, bpm=60, seconds=8) for s in (heart[0], septum_gap(*heart)[0]))
+    lane = HeartLane(model)
+    beats = _windows(model, healthy)[:60]
+    scores = [lane.measure(window).map_score for window in islice(cycle(beats), round(minutes * 60 * 12))]
+    drift = np.mean(scores[-60:]) / np.mean(scores[:60]) - 1
+
+    spliced = [Frame(n, n / 30, frame.pixels) for n, frame in enumerate(healthy + changed + healthy)]
+    lane = HeartLane(model)
+    trace = {round(w.samples.last.time * 12): lane.measure(w).map_score for w in _windows(model, spliced)}
+    # The share of each step that is made once the window holds only the new heart.
+    followed = [(trace[t + 25] - trace[t - 11]) / (trace[t + 85] - trace[t - 11]) for t in (96, 192)]
+    return {
+        f"drift in {minutes:g} minutes": f"{drift:+.1%}",
+        "splice followed within a window": f"{followed[0]:.0%} into the defect, {followed[1]:.0%} out of it",
+    }
