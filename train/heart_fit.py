@@ -22,9 +22,9 @@ DECODED_FRAMES = (
 class HeartRecipe:
     spec: TvaeSpec = field(default_factory=TvaeSpec)
     pretrain_steps: int = 8000
-    steps: int = 800
+    steps: int = 600
     chamber_steps: int = 4000
-    batch: int = 32
+    batch: int = 12
     beta: float = 1.0
     seed: int = 0
 

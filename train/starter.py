@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -46,6 +47,7 @@ def train_starter(data: Path, out: Path, say: Callable[[str], None]) -> None:
     if not gate.exists():
         train_views(rows, gate, ViewRecipe(), ABOUT, imagenet_weights(), say)
     train_heart(rows, open_pack(gate), out, HeartRecipe(), HEART, None, say)
+    shutil.rmtree(gate)
 
 
 def public_rows(data: Path) -> list[Row]:

@@ -29,8 +29,8 @@ OUTLIER_SHARE = 0.28
 
 @dataclass(frozen=True)
 class ViewRecipe:
-    steps: int = 6000
-    batch: int = 64
+    steps: int = 3500
+    batch: int = 32
     size: int = 160
     regulariser: Regulariser = "sc-vae"
     score: OcdScore = "subspace"
