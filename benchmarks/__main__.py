@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -41,6 +41,23 @@ def peers(threads: Annotated[int, Option(min=1)] = 1, json: Json = None, pack: o
 
     with reporting(json) as figures:
         figures |= {name: round(value, 2) for name, value in compare(pack, threads).items()}
+
+
+@app.command()
+def accuracy(
+    data: Annotated[Path, Argument(help="The public data; see docs/training.md.")],
+    split: Literal["val", "test"] = "test",
+    only: Annotated[
+        list[str] | None, Option(metavar="PART", help="Run only this part; repeat for more.")
+    ] = None,
+    json: Json = None,
+    pack: o.PackOption = None,
+) -> None:
+    """The model card's figures that `evaluate` does not give. Needs the `bench` extra."""
+    from benchmarks.accuracy import measure
+
+    with reporting(json) as figures:
+        figures |= measure(data, pack, split, only or [])
 
 
 @app.command()

@@ -95,6 +95,10 @@ def find_sector(grey: Array) -> Sector | None:
     if apex is not None:
         tip = np.clip(top + depth - 1 - apex if apex_down else top + apex, 0, len(small) - 1)
         hull = cv2.convexHull(np.concatenate([hull, [[[round(axis), round(tip)]]]]).astype(np.int32))
+    if (widths[-3] if apex_down else widths[2]) < 0.35 * widths.max() and min(near, far) < 0.6 * widths.max():
+        # A pointed fan is symmetric, so the lit side shows how far a dark one reaches.
+        mirrored = np.clip(hull * (-1, 1) + (round(2 * axis), 0), 0, np.array(small.shape[::-1]) - 1)
+        hull = cv2.convexHull(np.concatenate([hull, mirrored]).astype(np.int32))
     to_frame = np.array([width / small.shape[1], height / small.shape[0]])
     outline = (cv2.approxPolyDP(hull, 0.6, True)[:, 0] + 0.5) * to_frame
     return Sector(outline.astype(np.float32), (axis + 0.5) * to_frame[0], apex_down, black, single)

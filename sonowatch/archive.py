@@ -3,11 +3,12 @@
 import csv
 import os
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from statistics import median
 from typing import TextIO
 
 from engine.analysis import Analysis
@@ -27,7 +28,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 @dataclass
 class Row:
-    """One file in summary.csv. The score is that of its most unusual window."""
+    """One file in summary.csv. Its score is the median window's, which does not grow with its length."""
 
     file: str
     frames: int = 0
@@ -37,6 +38,7 @@ class Row:
     reason: str = ""
     score: float | None = None
     threshold: float | None = None
+    flagged_share: float | None = None
     scored_share: float | None = None
     reference_hearts: str = ""
     exam: str = ""
@@ -46,12 +48,14 @@ class Row:
 
 
 class _Digest:
-    """What a file's row needs of its findings, in constant memory."""
+    """What a file's row needs of its findings, keeping only a number for each window."""
 
     def __init__(self) -> None:
         self._views: Counter[str | None] = Counter()
         self._reasons: Counter[str] = Counter()
-        self._worst: WindowFinding | None = None
+        self._scores: dict[str, list[float]] = defaultdict(list)
+        self._latest: dict[str, WindowFinding] = {}
+        self._flagged = 0
 
     def add(self, findings: list[Finding]) -> None:
         for finding in findings:
@@ -59,8 +63,10 @@ class _Digest:
                 self._views[finding.view] += 1
             elif isinstance(finding, Unscored):
                 self._reasons[finding.reason] += finding.last - finding.first + 1
-            elif self._worst is None or _excess(finding) > _excess(self._worst):
-                self._worst = finding
+            else:
+                self._scores[finding.view].append(finding.score)
+                self._latest[finding.view] = finding
+                self._flagged += finding.anomalous
 
     def fill(self, row: Row, start: Start) -> None:
         row.frames, row.exam, row.pack = self._views.total(), start.exam, start.pack
@@ -68,17 +74,14 @@ class _Digest:
         row.icd_share = round(1 - self._views[None] / row.frames, 3)
         row.scored_share = round(1 - self._reasons.total() / row.frames, 3)
         row.reason = next((reason for reason, _ in self._reasons.most_common()), "")
-        if worst := self._worst:
-            row.state = "flagged" if worst.anomalous else "not flagged"
-            row.score, row.threshold, row.reference_hearts = (
-                worst.score,
-                worst.threshold,
-                worst.reference_hearts,
+        if self._scores:
+            view = max(
+                self._scores, key=lambda view: median(self._scores[view]) / self._latest[view].threshold
             )
-
-
-def _excess(window: WindowFinding) -> tuple[bool, float]:
-    return window.anomalous, window.score - window.threshold
+            row.score, row.threshold = round(median(self._scores[view]), 1), self._latest[view].threshold
+            row.reference_hearts = self._latest[view].reference_hearts
+            row.flagged_share = round(self._flagged / sum(map(len, self._scores.values())), 3)
+            row.state = "flagged" if self._flagged else "not flagged"
 
 
 def analyze(

@@ -109,6 +109,22 @@ def test_what_is_not_ultrasound_is_ocd(model, kind):
     assert finding.ocd and finding.view is None and finding.icd_probability == 0
 
 
+def test_two_panes_m_mode_and_a_no_signal_card_are_not_scored(model):
+    hearts = [picture[15:210, 60:280] for picture in demo() * 3]
+    line = np.stack([picture[:, 105] for picture in hearts], 1).repeat(4, 1)
+    card = cv2.putText(
+        np.full((480, 640, 3), (0, 0, 200), np.uint8), "NO SIGNAL", (180, 250), 0, 1.5, (255,) * 3, 3
+    )
+    for pictures in (
+        [np.pad(np.hstack([heart, heart]), ((40, 40), (10, 10), (0, 0))) for heart in hearts],
+        [np.pad(np.roll(line, 4 * k, 1), ((30, 30), (30, 30), (0, 0))) for k in range(90)],
+        [card] * 90,
+    ):
+        seen, windows, _ = analyse(model, frames(pictures))
+        assert not windows
+    assert all(finding.ocd and finding.box is None for finding in seen)
+
+
 def test_a_probe_in_the_air_is_ocd(model, data):
     assert all(finding.ocd for finding in analyse(model, read(data / "dicom/OBXXXX1A_rle_2frame.dcm"))[0])
 

@@ -52,6 +52,12 @@ def test_a_fan_split_by_a_shadow_stays_whole():
     assert sector.single and sector.box[2] > 340
 
 
+def test_a_dark_side_of_a_fan_is_still_inside_it():
+    picture = fan()
+    picture[100:, 250:] = 0
+    assert find_sector(on_screen(picture)).box == pytest.approx((200, 120, 366, 300), abs=12)
+
+
 def test_two_panes_and_a_spectral_strip_are_not_single():
     assert not find_sector(np.pad(np.hstack([np.pad(fan(), 12)] * 2), 30)).single
     strip = np.random.default_rng(0).integers(20, 200, (130, 406), np.uint8)
