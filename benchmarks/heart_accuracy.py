@@ -62,6 +62,8 @@ def planted_defects(model: Model, normal: list[Heart]) -> dict[str, object]:
 
 
 def presentation(model: Model, hearts: list[Heart]) -> dict[str, object]:
+    """The median move of the score, and the share of hearts whose score moves little."""
+
     def screen(pixels: Array) -> Array:
         shown = np.pad(pixels, ((60, 50), (110, 70)))
         shown[:25], shown[25:, :50] = 70, 40
@@ -82,7 +84,7 @@ def presentation(model: Model, hearts: list[Heart]) -> dict[str, object]:
             changed = _finding(model, (replace(frame, pixels=change(frame.pixels)) for frame in frames))
             moves[name].append(abs(changed.score / plain.score - 1) if changed and plain else np.inf)
     return {
-        f"score with {name}": f"median move {np.median(found):.1%}, {np.mean(np.less(found, 0.15)):.0%} under 15%"
+        f"score with {name}": f"moves {np.median(found):.1%}; {np.mean(np.less(found, 0.15)):.0%} under 15%"
         for name, found in moves.items()
     }
 

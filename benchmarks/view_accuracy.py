@@ -63,9 +63,16 @@ def beside_sononet(model: Model, rows: list[Row], folder: Path) -> dict[str, obj
     for judged in (model, sononet):
         right = [_anatomy(_first(judged, row.path).nearest) == _anatomy(row.view) for row in rows]
         figures[f"four anatomies, {judged.manifest.name}"] = f"{np.mean(right):.1%} of {len(rows)}"
-    screens = sorted((folder / "screens").iterdir())
-    named = sum((_first(sononet, path).view or "").startswith(f"fetal-{path.stem[:7]}") for path in screens)
-    return figures | {"whole screens that SonoNet names": f"{named} of {len(screens)}"}
+    named = f"{named_screens(sononet, folder)} of {len(list((folder / 'screens').iterdir()))}"
+    return figures | {"whole screens that SonoNet names": named}
+
+
+def named_screens(sononet: Model, folder: Path) -> int:
+    """Each capture is named after its view."""
+    screens = (folder / "screens").iterdir()
+    return sum(
+        _first(sononet, path).view == f"fetal-{path.stem.replace('abdominal', 'abdomen')}" for path in screens
+    )
 
 
 def _first(model: Model, path: Path) -> FrameFinding:

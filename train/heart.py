@@ -70,12 +70,12 @@ def train_heart(
     rows = [row for row in rows if row.view == view]
     model = Model(pack, backend="openvino")
     hearts = {
-        row: cuts
+        row.path: cuts
         for row in with_progress([row for row in rows if row.split != "test"], "Reading clips")
         if (cuts := _pair_heart(row) if row.systole else _clip_heart(model, row))
     }
     say(f"{len(hearts)} of {sum(row.split != 'test' for row in rows)} clips pass the gate")
-    rows = _split([row for row in rows if row in hearts or row.split == "test"])
+    rows = _split([row for row in rows if row.path in hearts or row.split == "test"])
     train = [row for row in rows if row.split == "train"]
     normal = [row for row in train if is_normal(row)]
     val = [row for row in rows if row.split == "val" and is_normal(row)]
@@ -91,7 +91,9 @@ def train_heart(
         net = load_network(Tvae(first.rolling.network), start.folder / first.rolling.weights)
     identity = (recipe, start and start.manifest.id, [(is_normal(row), marks("", [row])) for row in train])
     with checkpoints(out, *identity) as work:
-        fit_heart(net, [hearts[row] for row in train], [hearts[row] for row in normal], recipe, work)
+        fit_heart(
+            net, [hearts[row.path] for row in train], [hearts[row.path] for row in normal], recipe, work
+        )
         chamber = None
         if outlined := [picture for row in normal for picture in _outlined(row)]:
             chamber = fit_chamber(outlined, recipe.chamber_steps, recipe.seed, work / "chamber.ckpt")

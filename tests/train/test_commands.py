@@ -11,6 +11,7 @@ from support.media import read, write_video
 from support.programs import SONOWATCH, assert_refused, run, start
 from support.waiting import until
 
+from benchmarks.view_accuracy import named_screens
 from engine.analysis import Analysis
 from engine.model import Model
 from engine.pack import STARTER, open_pack
@@ -133,10 +134,4 @@ def test_sononet_becomes_a_pack_that_names_whole_screens(data, tmp_path):
         run(SONOWATCH, "import", "sononet", data / "README.md", "--out", tmp_path / "pack"), "not the .npz"
     )
     succeeds("import", "sononet", data / "sononet/SonoNet16.npz", "--out", tmp_path / "pack")
-    model = Model(tmp_path / "pack")
-    screens = sorted((data / "sononet/screens").iterdir())
-    named = [Analysis(model).push(read(screen)[0])[-1].view or "" for screen in screens]
-    assert (
-        sum(view.startswith(f"fetal-{screen.stem[:7]}") for view, screen in zip(named, screens, strict=True))
-        >= 12
-    )
+    assert named_screens(Model(tmp_path / "pack"), data / "sononet") >= 12
