@@ -3,8 +3,9 @@
 import csv
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stream.dicom import patient_id
@@ -71,7 +72,9 @@ def read_rows(data: Path, *, patient_level: int | None = None, view: str | None 
             raise InputError(f"{data}: more than the limit of {MAX_ROWS:,} recordings")
     if not rows:
         raise InputError(f"{data}: lists no recordings")
-    return rows
+    # Where some hearts of a view have a label, one without is not known to be normal.
+    labelled = {row.view for row in rows if row.label}
+    return [replace(row, label=row.label or "unlabelled") if row.view in labelled else row for row in rows]
 
 
 def _folder(root: Path, patient_level: int | None, *, by_view: bool) -> Iterator[tuple[str, dict[str, str]]]:
@@ -146,6 +149,10 @@ def _planes_db(cells: dict[str, str]) -> dict[str, str]:
     }
 
 
+def _word(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+
+
 def to_row(
     cells: dict[str, str], root: Path, patient_level: int | None = None, view: str | None = None
 ) -> Row:
@@ -168,17 +175,17 @@ def to_row(
         )
     if not (view := cells.get("view") or view):
         raise InputError("no view is given: add a view column, or put each view in a folder of its own")
-    split = cells.get("split", "").lower()
+    split = _word(cells.get("split", ""))
     if split and split not in _SPLITS:
         raise InputError(f"split is {split!r}, not train, val or test")
     aspect = cells.get("aspect", "").replace(",", ".")
-    if aspect and not (re.fullmatch(r"\d*\.?\d+", aspect) and 0.2 <= float(aspect) <= 5):
+    if aspect and not (re.fullmatch(r"\d*\.?\d+([eE][+-]?\d+)?", aspect) and 0.2 <= float(aspect) <= 5):
         raise InputError(f"aspect is {aspect!r}, not a number from 0.2 to 5")
     return Row(
         path=path,
-        patient=patient.casefold(),
-        view=view.lower(),
-        label=(cells.get("label") or cells.get("finding") or "").lower(),
+        patient=re.sub(r"^(\d+)[.,]0$", r"\1", _word(patient)),
+        view=_word(view),
+        label=_word(cells.get("label") or cells.get("finding") or ""),
         split=_SPLITS.get(split, ""),
         source=cells.get("source", ""),
         aspect=float(aspect) if aspect else None,

@@ -70,6 +70,11 @@ def test_folders_give_the_view_and_the_patient(tmp_path, name, level):
     assert [(row.view, row.patient) for row in read_rows(tmp_path, patient_level=level)] == [("head", "p1")]
 
 
+def test_a_heart_without_a_label_among_labelled_ones_is_not_normal(tmp_path):
+    rows = table(tmp_path, "path,patient,view,label\nx/0.png,7.0,a4c,Normal.\nx/1.png,7,a4c,\n")
+    assert [(row.patient, row.label) for row in rows] == [("7", "normal"), ("7", "unlabelled")]
+
+
 def test_a_dicom_names_its_patient(tmp_path):
     save(dicom([card()], PatientID="77"), tmp_path / "scan")
     assert read_rows(tmp_path, view="heart")[0].patient == "77"
