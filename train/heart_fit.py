@@ -23,7 +23,7 @@ class HeartRecipe:
     spec: TvaeSpec = field(default_factory=TvaeSpec)
     pretrain_steps: int = 8000
     steps: int = 600
-    chamber_steps: int = 4000
+    chamber_steps: int = 3000
     batch: int = 12
     beta: float = 1.0
     seed: int = 0
