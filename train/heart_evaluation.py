@@ -8,8 +8,8 @@ import torch
 from torchmetrics.functional.image import structural_similarity_index_measure
 
 from engine.analysis import Analysis
-from engine.backends.base import probe_inputs
 from engine.heart_gate import Window
+from engine.heart_lane import HeartLane
 from engine.model import Model
 from engine.preprocess import fan_mask
 from engine.specs import HEART_SIZE
@@ -40,12 +40,10 @@ class _Judge:
         self._model, self._view = model, view
         heart = model.manifest.hearts[view]
         self._exam = exam or heart.population
-        self._state = probe_inputs(heart.rolling)[1]
-        self._exact = {"exact MAP": Model(model.pack, backend=model.backend.name, exact_map=True).maps[view]}
-        if framewise:
-            if view not in framewise.maps:
-                raise InputError(f"pack {framewise.manifest.name} has no heart model for {view}")
-            self._exact["frame-wise VAE"] = Model(framewise.pack, exact_map=True).maps[view]
+        self._exact = Model(model.pack, backend=model.backend.name, exact_map=True)
+        self._framewise = framewise
+        if framewise and view not in framewise.maps:
+            raise InputError(f"pack {framewise.manifest.name} has no heart model for {view}")
 
     def add(self, row: Row, values: dict[str, list[float]]) -> None:
         analysis = Analysis(self._model, exam=self._exam)
@@ -63,7 +61,9 @@ class _Judge:
     def _slow(self, window: Window) -> dict[str, float]:
         pictures = window.pictures()
         figures = reconstruction_figures(pictures, self._model.reconstructions[self._view](pictures)[0][0])
-        figures |= {name: run(pictures, self._state)[2].item() for name, run in self._exact.items()}
+        for name, model in (("exact MAP", self._exact), ("frame-wise VAE", self._framewise)):
+            if model:
+                figures[name] = HeartLane(model).measure(window).map_score
         return figures | {"reconstruction error": figures["mse"], "pixel motion": -pictures.std(0).mean()}
 
 
