@@ -36,12 +36,13 @@ def septum_gap(stages: Array, mask: Array) -> tuple[Array, Array]:
 def enlarged_chamber(stages: Array, mask: Array) -> tuple[Array, Array]:
     """The left ventricle, 40% wider. The defect is the ventricle and its wall, before and after."""
     centre_y, centre_x = np.argwhere(mask == CAVITY).mean(0)
-    y, x = np.indices(mask.shape, np.float32)
+    places: Array = np.indices(mask.shape, np.float32)
+    y, x = places
     near = np.exp(-((np.hypot(x - centre_x, y - centre_y) / (0.33 * len(mask))) ** 4))
     source = (centre_x + (x - centre_x) / (1 + 0.4 * near)).astype(np.float32)
     ventricle = np.isin(mask, (CAVITY, WALL)).view(np.uint8)
     grown = np.stack([cv2.remap(stage, source, y, cv2.INTER_LINEAR) for stage in stages]) * (stages[0] > 0)
-    return grown, (ventricle | cv2.remap(ventricle, source, y, cv2.INTER_NEAREST)) > 0
+    return grown, (ventricle + cv2.remap(ventricle, source, y, cv2.INTER_NEAREST)) > 0
 
 
 def still_wall(stages: Array, mask: Array) -> tuple[Array, Array]:

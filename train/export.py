@@ -97,8 +97,16 @@ def to_onnx(
     optimizer.remove_unused_nodes(program.model)
     model = program.model_proto
     body = model.graph
-    parts: list[Any] = [*body.node, *body.input, *body.output, *body.value_info, *body.initializer]
-    for part in (model, body, *parts):
+    parts: list[Any] = [
+        model,
+        body,
+        *body.node,
+        *body.input,
+        *body.output,
+        *body.value_info,
+        *body.initializer,
+    ]
+    for part in parts:
         part.ClearField("metadata_props")  # stack traces, with paths of this machine
     return model
 

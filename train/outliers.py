@@ -131,8 +131,8 @@ def phantom(rng: Generator, picture: Array) -> Array:
         values += level * rng.uniform(0, 1) * np.exp(-(((outward - wall) / 0.012) ** 2)) * y
         values[outward < 0] = level * rng.uniform(0.05, 0.35)
     values = cv2.GaussianBlur(values, (0, 0), rng.uniform(1, 2.5), sigmaY=1)
-    values *= 1 + 0.18 * field(rng, size, 24) + rng.uniform(0.08, 0.22) * speckle(rng, size)
-    return _within(picture, values)
+    texture = 1 + 0.18 * field(rng, size, 24) + rng.uniform(0.08, 0.22) * speckle(rng, size)
+    return _within(picture, values * texture)
 
 
 def fragment(rng: Generator, picture: Array) -> Array:

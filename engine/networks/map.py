@@ -14,7 +14,7 @@ from engine.specs import COARSE_SIZE, HEART_SIZE, WINDOW
 STATE_SHAPE = (1, 1, COARSE_SIZE, COARSE_SIZE)
 CELL = HEART_SIZE // COARSE_SIZE
 TV_WEIGHT = 0.001
-STEP, PULL_BACK = 0.1, 0.05
+STEP, PULL_BACK = 0.1, 0.15
 START_FRAMES = 3  # phases of the beat that stand for the reconstruction's mean
 
 
@@ -72,6 +72,6 @@ class RollingMap(nn.Module):
         gradient = encoder.kl_gradient(window - interpolate(perturbation, scale_factor=float(CELL)))
         edge_weight = TV_WEIGHT * WINDOW * CELL  # a cell's edge is CELL pixels long in each frame
         descent = CELL**2 * avg_pool2d(gradient, CELL) - edge_weight * total_variation_gradient(perturbation)
-        state = (1 - PULL_BACK) * state + STEP * descent / (1 + descent.abs())  # bounded, as Adam's steps are
+        state = (1 - PULL_BACK) * state + STEP * descent / (0.5 + descent.abs())  # bounded, as Adam's steps are
         perturbation = start + state
         return state, perturbation, CELL**2 * perturbation.square().sum((1, 2, 3))
