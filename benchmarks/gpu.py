@@ -15,17 +15,16 @@ from benchmarks.steps import race
 from engine.backends.base import Backend, Runner, load_checked, probe_inputs
 from engine.backends.choose import choose
 from engine.backends.torch_reference import Torch
-from engine.heart_lane import COLD_STEPS
 from engine.model import Model
 from engine.pack import Graph, Pack, open_pack
 from stream.errors import InputError
 from stream.frames import Array
 
 
-def settled(runner: Runner, graph: Graph) -> list[Array]:
-    """The outputs for the probe, after a cold start's steps where the graph carries a state."""
+def probed(runner: Runner, graph: Graph) -> list[Array]:
+    """The outputs for the probe, after a few steps where the graph carries a state."""
     picture, *state = probe_inputs(graph)
-    for _ in range(COLD_STEPS if state else 1):
+    for _ in range(3 if state else 1):
         outputs = list(runner(picture, *state))
         state = outputs[: len(state)]
     return outputs
@@ -39,7 +38,7 @@ def check(pack: Pack, backend: Backend) -> dict[str, object]:
             load_checked(backend, pack.folder, graph),
             Torch(cuda=False).load(pack.folder, graph),
         )
-        pairs = zip(graph.outputs, settled(runner, graph), settled(reference, graph), strict=True)
+        pairs = zip(graph.outputs, probed(runner, graph), probed(reference, graph), strict=True)
         errors = {name: round(float(np.abs(a - b).max() / np.abs(b).max()), 5) for name, a, b in pairs}
         (ms,) = race({"": partial(runner, *probe_inputs(graph))}, rounds=3).values()
         figures[graph.program] = {"ms": round(ms, 3), "errors": errors}

@@ -15,7 +15,7 @@ from engine.specs import COARSE_SIZE
 from stream.findings import Picture, WindowFinding
 from stream.frames import Array
 
-COLD_STEPS = 36  # MAP steps for the first window of a run, which then equals a warm one
+COLD_STEPS = 110  # MAP steps for a run's first window: some hearts take this long to settle
 RATE_EVERY = 3  # windows; the rate is taken over seconds, so it changes slowly
 
 

@@ -72,6 +72,8 @@ class RollingMap(nn.Module):
         gradient = encoder.kl_gradient(window - interpolate(perturbation, scale_factor=float(CELL)))
         edge_weight = TV_WEIGHT * WINDOW * CELL  # a cell's edge is CELL pixels long in each frame
         descent = CELL**2 * avg_pool2d(gradient, CELL) - edge_weight * total_variation_gradient(perturbation)
-        state = (1 - PULL_BACK) * state + STEP * descent / (0.5 + descent.abs())  # bounded, as Adam's steps are
+        state = (1 - PULL_BACK) * state + STEP * descent / (
+            0.5 + descent.abs()
+        )  # bounded, as Adam's steps are
         perturbation = start + state
         return state, perturbation, CELL**2 * perturbation.square().sum((1, 2, 3))

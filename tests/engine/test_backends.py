@@ -9,7 +9,7 @@ import pytest
 import torch
 from support.scans import demo
 
-from benchmarks.gpu import check, settled
+from benchmarks.gpu import check, probed
 from engine.backends import tensorrt_build
 from engine.backends.base import Unusable, load_checked
 from engine.backends.openvino_cpu import OpenVino
@@ -30,7 +30,7 @@ needs_tensorrt = pytest.mark.skipif(
 @every_graph
 def test_openvino_equals_torch(graph):
     found, expected = (
-        settled(b.load(PACK.folder, graph), graph) for b in (OpenVino(int8=False), Torch(cuda=False))
+        probed(b.load(PACK.folder, graph), graph) for b in (OpenVino(int8=False), Torch(cuda=False))
     )
     for ours, reference in zip(found, expected, strict=True):
         assert np.abs(ours - reference).max() < 0.03 * np.abs(reference).max()

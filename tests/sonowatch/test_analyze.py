@@ -1,6 +1,7 @@
 import csv
 import os
 import shutil
+import statistics
 
 import cv2
 import pytest
@@ -39,7 +40,7 @@ def test_each_file_gets_its_findings_and_a_row(archive, tmp_path):
     )
     assert "not a video" in notes["error"] and notes["state"] == "not scored"
     windows = records(out / "Zyxwv/heart.mp4.jsonl", "window")
-    assert float(heart["score"]) == max(window["score"] for window in windows)
+    assert float(heart["score"]) == round(statistics.median(window["score"] for window in windows), 1)
     assert (
         heart["views"] == "echo-a4c"
         and heart["state"] in ("flagged", "not flagged")
