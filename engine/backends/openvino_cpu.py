@@ -27,7 +27,9 @@ class OpenVino:
 
     def load(self, folder: Path, graph: Graph) -> Runner:
         model = self._core.read_model(folder / graph.files[self.precision(graph)])
-        request = self._core.compile_model(model, "CPU", self._config).create_infer_request()
+        # A carried state would magnify the rounding that differs with the number of threads.
+        config = self._config | ({"INFERENCE_NUM_THREADS": 1} if "state" in graph.inputs else {})
+        request = self._core.compile_model(model, "CPU", config).create_infer_request()
         sources = [request.get_tensor(name).data for name in graph.inputs]
         results = [request.get_tensor(name) for name in graph.outputs]
 
