@@ -105,6 +105,7 @@ class _Run:
         self._report(step.findings, timing=timing)
         if not self._heart:
             for window in step.windows:
+                self._feed.promise(_HEART_TIME)  # a run's first window takes far longer than a frame
                 self._score(window)
         elif step.windows:
             with self._wake:
