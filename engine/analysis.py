@@ -94,6 +94,7 @@ class Analysis:
             if self._monte_carlo
             else UNSET,
             outline=[(round(x), round(y)) for x, y in sector.outline.tolist()] if sector else UNSET,
+            single=sector.single if sector else UNSET,
         )
         around = cut_at - began + time.perf_counter() - read_at
         return Step([*self._gate.unscored(), finding], windows, 1000 * around, 1000 * (read_at - cut_at))

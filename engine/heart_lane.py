@@ -23,7 +23,8 @@ class HeartLane:
     """Carries the MAP state from each window to the next of the same run."""
 
     def __init__(self, model: Model, *, reconstruct: bool = False) -> None:
-        self._model, self._reconstruct = model, reconstruct
+        self._model = model
+        self.reconstruct = reconstruct  # may be switched between windows
         self._run = -1
         self._state: Array = np.zeros(0)
         self._maps: dict[int, Array] = {}
@@ -62,7 +63,7 @@ class HeartLane:
         if measured.motion is not None and calibration.usual_motion:
             motion = round(measured.motion / calibration.usual_motion, 2)
         reconstruction = None
-        if self._reconstruct:
+        if self.reconstruct:
             reconstruction = 255 * self._model.reconstructions[window.view](window.pictures())[0][0, -1]
         return WindowFinding(
             first=samples.first,

@@ -48,6 +48,7 @@ class FrameFinding(Record, frozen=True, kw_only=True, tag="frame"):
     window_fill: float  # 0 to 1
     icd_probability: float | UnsetType = UNSET  # Monte Carlo estimate, where it was asked for
     outline: list[tuple[int, int]] | UnsetType = UNSET  # the sector's polygon
+    single: bool | UnsetType = UNSET  # false where a second pane or a strip shares the screen
 
 
 class Picture(Struct, frozen=True):
@@ -114,7 +115,7 @@ Finding = FrameFinding | WindowFinding | Unscored
 def without_pictures(record: Record) -> Record:
     """The record as a findings file holds it."""
     if isinstance(record, FrameFinding):
-        return structs.replace(record, outline=UNSET)
+        return structs.replace(record, outline=UNSET, single=UNSET)
     if isinstance(record, WindowFinding):
         return structs.replace(record, heatmap=UNSET, reconstruction=UNSET)
     return record
