@@ -1,0 +1,206 @@
+"""The Python API, on which `sonowatch analyze` runs too. See docs/api.md."""
+
+import math
+import os
+import threading
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import get_args
+
+import cv2
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from engine import pack as packs
+from engine.analysis import Analysis, Step
+from engine.model import Model
+from sonowatch.overlap import ahead
+from stream.errors import InputError, SonowatchError
+from stream.findings import Box, Finding, FrameFinding, Picture, Start, Unscored, WindowFinding
+from stream.frames import Exam, Frame
+from stream.limits import MAX_RATE, check_size
+from stream.sources import open_recording
+
+VIEWS_ONLY = "only views were asked for"
+
+
+def open_pack(
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    backend: str = "auto",
+    views_only: bool = False,
+    exact_map: bool = False,
+) -> "Analyzer":
+    """Checks a pack, the starter by default, and loads it on a back end."""
+    pack = packs.open_pack(None if folder is None else Path(folder))
+    if views_only:
+        pack = packs.Pack(pack.folder, replace(pack.manifest, hearts={}))
+    # One thread a network: rounding differs with their number, and findings must not.
+    return Analyzer(Model(pack, backend=backend, threads=1, exact_map=exact_map), views_only=views_only)
+
+
+class Analyzer:
+    """A loaded pack. It serves any number of files and sessions, from any thread."""
+
+    def __init__(self, model: Model, *, views_only: bool = False) -> None:
+        self._model, self._views_only = model, views_only
+        self._view_lane, self._heart_lane = threading.Lock(), threading.Lock()
+
+    @property
+    def name(self) -> str:
+        return self._model.manifest.name
+
+    @property
+    def backend(self) -> str:
+        return self._model.backend.name
+
+    @property
+    def views(self) -> dict[str, str]:
+        """Each label, with its display name."""
+        return dict(self._model.manifest.views.labels)
+
+    def session(
+        self, *, exam: Exam = "adult", crop: Box | None = None, monte_carlo: bool = False
+    ) -> "Session":
+        """For one recording whose pictures you push yourself."""
+        return Session(self, exam, crop, monte_carlo)
+
+    def analyze(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        exam: Exam | None = None,
+        crop: Box | None = None,
+        monte_carlo: bool = False,
+    ) -> Iterator[Finding]:
+        """The findings of a video, DICOM file or still, as they are made.
+
+        Iterating raises InputError for a file that cannot be used, and SonowatchError after the findings
+        of one that is cut off or damaged.
+        """
+        with open_recording(Path(path)) as recording:
+            session = self.session(exam=exam or recording.exam or "adult", crop=crop, monte_carlo=monte_carlo)
+            with closing(session.play(recording)) as played:
+                for _, findings, _ in played:
+                    yield from findings
+
+
+class Session:
+    """One recording's analysis. Call it from one thread at a time."""
+
+    def __init__(self, analyzer: Analyzer, exam: Exam, crop: Box | None, monte_carlo: bool) -> None:
+        if exam not in get_args(Exam):
+            raise InputError(f"exam is {exam!r}, not one of {', '.join(get_args(Exam))}")
+        if crop is not None and not _is_box(crop):
+            raise InputError("crop takes (left, top, width, height) in whole pixels")
+        self.start: Start = analyzer._model.start(exam)
+        self._analyzer = analyzer
+        self._analysis = Analysis(analyzer._model, exam=exam, crop=crop, monte_carlo=monte_carlo)
+        self._count, self._origin, self._latest = 0, 0.0, -math.inf
+        self._finished = False
+
+    def push(self, pixels: NDArray[np.uint8], time: float) -> list[Finding]:
+        """This picture's `FrameFinding`, and any window or unscored stretch that ends with it.
+
+        `pixels` is uint8, (height, width) grey or (height, width, 3) RGB, and is not kept. `time` is in
+        seconds on any clock; findings count from the first picture's. A refused picture changes nothing.
+        """
+        if self._finished:
+            raise InputError("this session is finished: start another")
+        pixels, time = _checked(pixels), float(time)
+        if not math.isfinite(time):
+            raise InputError(f"time is {time}, not a number of seconds")
+        if time < self._latest + 0.5 / MAX_RATE:
+            raise InputError(
+                f"time must increase, by {0.5 / MAX_RATE} s or more: {time} follows {self._latest}"
+            )
+        if not self._count:
+            self._origin = time
+        frame = Frame(self._count, round(time - self._origin, 6), pixels)
+        self._count, self._latest = self._count + 1, time
+        return self._score(self._look(frame))
+
+    def finish(self) -> list[Finding]:
+        """Ends the recording: a short loop's wrapped window, and the last unscored stretch."""
+        if self._finished:
+            return []
+        self._finished = True
+        with self._analyzer._heart_lane:
+            return self._worded(self._analysis.finish())
+
+    def play(self, frames: Iterable[Frame]) -> Generator[tuple[Frame, list[Finding], float], None, None]:
+        """Each frame, its findings and the view lane's milliseconds; the last again with those of `finish`.
+
+        Decoding, the view lane and the heart lane overlap, and the findings are those of `push`.
+        """
+        frame, failure = None, None
+        with (
+            closing(ahead(frames)) as decoded,
+            closing(ahead((each, self._look(each)) for each in decoded)) as steps,
+        ):
+            try:
+                for frame, step in steps:
+                    yield frame, self._score(step), step.preprocess_ms + step.inference_ms
+            except SonowatchError as error:
+                failure = error
+        if frame:
+            yield frame, self.finish(), 0.0
+        if failure:
+            raise failure
+
+    def _look(self, frame: Frame) -> Step:
+        with self._analyzer._view_lane:
+            return self._analysis.look(frame)
+
+    def _score(self, step: Step) -> list[Finding]:
+        with self._analyzer._heart_lane:
+            scored = [finding for window in step.windows for finding in self._analysis.score(window)]
+        return self._worded(step.findings + scored)
+
+    def _worded(self, findings: list[Finding]) -> list[Finding]:
+        """The engine would blame the pack for heart models that were only left unloaded."""
+        if not self._analyzer._views_only:
+            return findings
+        return [
+            replace(finding, reason=VIEWS_ONLY)
+            if isinstance(finding, Unscored)
+            else replace(finding, not_scored=VIEWS_ONLY)
+            if isinstance(finding, FrameFinding)
+            else finding
+            for finding in findings
+        ]
+
+
+def heatmap(window: WindowFinding, shape: tuple[int, ...] | None = None) -> NDArray[np.uint8]:
+    """From 0, usual, to 255, far from the reference hearts; the same way up as the frame.
+
+    Given a frame's `shape`, it is (height, width) and lies on that frame. Else it is at the model's own
+    size, and covers `window.heatmap.box`.
+    """
+    if not isinstance(picture := window.heatmap, Picture):
+        raise InputError("this window has no heatmap: findings files do not hold them")
+    levels = np.frombuffer(picture.data, np.uint8).reshape(picture.height, picture.width)
+    if shape is None:
+        return levels.copy()
+    left, top, width, height = picture.box
+    shift = np.array([[1, 0, left], [0, 1, top]], float)
+    return np.asarray(
+        cv2.warpAffine(cv2.resize(levels, (width, height)), shift, (shape[1], shape[0])), np.uint8
+    )
+
+
+def _is_box(box: Box) -> bool:
+    whole = len(box) == 4 and all(isinstance(number, int | np.integer) for number in box)
+    return whole and min(box[:2]) >= 0 and min(box[2:]) > 0
+
+
+def _checked(given: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    pixels = np.asarray(given)
+    if pixels.dtype != np.uint8:
+        raise InputError(f"pixels are {pixels.dtype}: scale them to uint8, 0 to 255")
+    if pixels.ndim not in (2, 3) or pixels.shape[2:] not in ((), (1,), (3,)):
+        raise InputError(f"pixels have shape {pixels.shape}, not (height, width) or (height, width, 3)")
+    check_size(pixels.shape[1], pixels.shape[0])
+    return np.ascontiguousarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
