@@ -26,7 +26,7 @@ def probed(runner: Runner, graph: Graph) -> list[Array]:
     picture, *state = probe_inputs(graph)
     for _ in range(3 if state else 1):
         outputs = list(runner(picture, *state))
-        state = outputs[: len(state)]
+        state[:1] = outputs[: min(len(state), 1)]
     return outputs
 
 
@@ -55,9 +55,9 @@ def main() -> None:
             report[name] = choose(name, None, partial(check, pack))[1]
         except InputError as error:
             report[name] = str(error)
-    for view, exact in Model(pack, backend="torch", exact_map=True).maps.items():
+    for view, exact in Model(pack, backend="torch", exact_map=True).hearts.items():
         inputs = probe_inputs(pack.manifest.hearts[view].rolling)
-        report |= race({f"exact MAP of {view}, torch (ms)": partial(exact, *inputs)}, rounds=3)
+        report |= race({f"exact MAP of {view}, torch (ms)": partial(exact.map, *inputs)}, rounds=3)
     print(json.dumps(report, indent=2))
 
 

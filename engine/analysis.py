@@ -11,7 +11,7 @@ from engine import view_lane
 from engine.heart_gate import HeartGate, Window
 from engine.heart_lane import HeartLane
 from engine.model import Model
-from engine.picture_state import COLOUR_SECONDS, FreezeDetector, has_colour_flow
+from engine.picture_state import COLOUR_SECONDS, FreezeDetector, colour_probes, has_colour_flow
 from engine.preprocess import Cutter, to_grey
 from engine.sector import Sector, SectorTracker
 from stream.findings import Box, Finding, FrameFinding
@@ -93,7 +93,7 @@ class Analysis:
             icd_probability=view_lane.icd_probability(self._model.views, self._views, cut)
             if self._monte_carlo
             else UNSET,
-            outline=[(round(x), round(y)) for x, y in sector.outline.tolist()] if sector else UNSET,
+            outline=sector.corners if sector else UNSET,
             single=sector.single if sector else UNSET,
         )
         around = cut_at - began + time.perf_counter() - read_at
@@ -117,11 +117,11 @@ class Analysis:
         """The view lane's cut, having noted whether it moves and shows colour flow."""
         if not self._cutters or self._cutters[0] is not sector:
             cutter = Cutter.for_view(sector, self._views.shape, self._views.min_aspect)
-            self._cutters = sector, cutter, sector.mask(sector.box, (40, 40))
-        _, cutter, inside = self._cutters
+            self._cutters = sector, cutter, colour_probes(sector, grey.shape)
+        _, cutter, probes = self._cutters
         cut = cutter(grey)
         self._freeze.update(cut, frame.time)
-        if has_colour_flow(frame.pixels, sector.box, inside):
+        if has_colour_flow(frame.pixels, probes):
             self._colour_at = frame.time
         return cut
 

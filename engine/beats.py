@@ -25,8 +25,9 @@ def distances(thumbnails: Array) -> Array:
 
 
 def nearest(times: Array, wanted: Array) -> Array:
-    """For each wanted time, the index of the closest of the sorted `times`."""
-    return np.searchsorted((times[1:] + times[:-1]) / 2, wanted)
+    """For each wanted time, the index of the closest of the sorted `times`; of two, the earlier."""
+    # At 30 fps every other tick is a tie, which rounding alone would break anew in each window.
+    return np.searchsorted((times[1:] + times[:-1]) / 2 + 1e-6, wanted)
 
 
 def heart_rate(thumbnails: Array, times: Array) -> float | None:

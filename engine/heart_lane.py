@@ -9,7 +9,7 @@ from msgspec import UNSET
 from engine.beats import heart_rate
 from engine.heart_gate import Window
 from engine.heart_score import Measurement, SteadyFlag, combined_score, heatmap
-from engine.model import Model
+from engine.model import HeartRunners, Model
 from engine.sector import shrink
 from engine.specs import COARSE_SIZE
 from stream.findings import Picture, WindowFinding
@@ -33,18 +33,14 @@ class HeartLane:
         self._count = 0
 
     def measure(self, window: Window) -> Measurement:
-        steps = 1
+        runners, pictures = self._model.hearts[window.view], window.pictures()
         if window.run != self._run:
-            shape = self._model.manifest.hearts[window.view].rolling.inputs["state"]
-            self._run, self._state, self._maps = window.run, np.zeros(shape, np.float32), {}
-            self._flag, self._count = None, 0
-            steps = COLD_STEPS if self._model.map_kind == "rolling" else 1
-        pictures = window.pictures()
-        for _ in range(steps):
-            self._state, perturbation, score = self._model.maps[window.view](pictures, self._state)
+            self._run, self._maps, self._flag, self._count = window.run, {}, None, 0
+            self._state = self._settled(runners, pictures)
+        self._state, perturbation, score = runners.map(pictures, self._state)
         maps = self._sample_maps(window, pictures)
         movement = np.log(cv2.GaussianBlur(maps[:, 0].std(0), (0, 0), 1) + 0.004)
-        if window.view not in self._model.chambers:
+        if not runners.chamber:
             return Measurement(score.item(), perturbation[0, 0], movement, None, None)
         areas = np.sort(maps[:, 1].sum((1, 2)))
         motion = float(1 - areas[:3].mean() / max(areas[-3:].mean(), 1))
@@ -53,7 +49,7 @@ class HeartLane:
     def score(self, window: Window) -> WindowFinding:
         measured, samples = self.measure(window), window.samples
         heart = self._model.manifest.hearts[window.view]
-        calibration = heart.calibrations[self._model.map_kind]
+        calibration = self._model.calibration(window.view)
         score = combined_score(measured, calibration)
         self._flag = self._flag or SteadyFlag(calibration.threshold)
         if self._count % RATE_EVERY == 0:
@@ -64,7 +60,7 @@ class HeartLane:
             motion = round(measured.motion / calibration.usual_motion, 2)
         reconstruction = None
         if self.reconstruct:
-            reconstruction = 255 * self._model.reconstructions[window.view](window.pictures())[0][0, -1]
+            reconstruction = 255 * self._model.hearts[window.view].reconstruction(window.pictures())[0][0, -1]
         return WindowFinding(
             first=samples.first,
             last=samples.last.index,
@@ -85,15 +81,28 @@ class HeartLane:
             reconstruction=UNSET if reconstruction is None else _picture(window, reconstruction),
         )
 
+    def _settled(self, runners: HeartRunners, pictures: Array) -> Array:
+        """The state that a long run of this window would have left."""
+        state: Array = np.zeros((1, 1, COARSE_SIZE, COARSE_SIZE), np.float32)
+        if self._model.map_kind == "exact":
+            return state
+        state, perturbation, _ = runners.map(pictures, state)
+        step, start = (runners.settling, [perturbation - state]) if runners.settling else (runners.map, [])
+        for _ in range(COLD_STEPS - 2):
+            state = step(pictures, state, *start)[0]
+        return state
+
     def _sample_maps(self, window: Window, pictures: Array) -> Array:
         """For each sample its coarse picture, then any cavity and wall. Each is made once."""
-        outline = self._model.chambers.get(window.view)
+        outline = self._model.hearts[window.view].chamber
         known, indices = self._maps, [entry.index for entry in window.samples.entries]
         for index, picture in zip(indices, pictures, strict=True):
             if index not in known:
                 layers = [picture, *outline(picture)[0][0]] if outline else [picture]
                 known[index] = np.stack([shrink(layer, COARSE_SIZE, COARSE_SIZE) for layer in layers])
-        self._maps = {index: known[index] for index in indices}
+        self._maps = {
+            index: maps for index, maps in known.items() if index >= window.samples.history[0].index
+        }
         return np.stack([known[index] for index in indices])
 
 

@@ -26,7 +26,7 @@ Positive = Annotated[float, Meta(gt=0)]
 class Graph(Struct, frozen=True):
     """One computation with fixed shapes and float32 inputs and outputs, in each exported precision."""
 
-    program: Literal["views", "rolling", "reconstruction", "chamber"]
+    program: Literal["views", "rolling", "settling", "reconstruction", "chamber"]
     network: NetworkSpec
     weights: FileName
     inputs: dict[str, tuple[int, ...]]
@@ -64,7 +64,7 @@ class Calibration(Struct, frozen=True):
     reference_scores: list[float]  # one for each held-out normal patient, sorted
 
 
-class HeartModel(Struct, frozen=True):
+class HeartModel(Struct, frozen=True, omit_defaults=True):
     rolling: Graph
     reconstruction: Graph
     chamber: Graph | None  # for the wall-motion term, where the training data had outlines
@@ -73,9 +73,10 @@ class HeartModel(Struct, frozen=True):
     calibrations: dict[MapKind, Calibration]
     trained_on: list[str]
     calibrated_on: list[str]
+    settling: Graph | None = None  # a cheaper `rolling` for repeated steps on one window
 
     def graphs(self) -> list[Graph]:
-        return [graph for graph in (self.rolling, self.reconstruction, self.chamber) if graph]
+        return [graph for graph in (self.rolling, self.settling, self.reconstruction, self.chamber) if graph]
 
 
 class Manifest(Struct, frozen=True):

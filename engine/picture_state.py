@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
-from engine.sector import shrink
-from stream.findings import Box
+from engine.sector import Sector, shrink
 from stream.frames import Array
 
 FROZEN_SECONDS = 0.75  # longer than the rest of a slow heart
 NOISE_LEVELS = 2
+PROBE_GRID = 40
 COLOUR_SECONDS = 1.2  # flow can vanish for most of a beat
 
 
@@ -34,19 +34,21 @@ class FreezeDetector:
         self.frozen = time - self._changes[0] >= FROZEN_SECONDS
 
 
-def has_colour_flow(pixels: Array, box: Box, inside: Array) -> bool:
-    """Whether strong colour, other than a tint of the whole picture, covers part of the sector.
+def colour_probes(sector: Sector, shape: tuple[int, ...]) -> Array:
+    """A grid of places inside the sector, as indices into a frame's flattened rows."""
+    x, y, w, h = sector.box
+    rows, columns = np.nonzero(sector.mask(sector.box, (PROBE_GRID, PROBE_GRID)))
+    rows = np.clip(y + (2 * rows + 1) * h // (2 * PROBE_GRID), 0, shape[0] - 1)
+    columns = np.clip(x + (2 * columns + 1) * w // (2 * PROBE_GRID), 0, shape[1] - 1)
+    return rows * shape[1] + columns
 
-    `inside` is a small mask of the sector over `box`.
-    """
+
+def has_colour_flow(pixels: Array, probes: Array) -> bool:
+    """Whether strong colour, other than a tint of the whole picture, covers part of the sector."""
     if pixels.ndim == 2:
         return False
-    x, y, w, h = box
-    rows, columns = np.nonzero(inside)
-    rows = np.clip(y + (2 * rows + 1) * h // (2 * inside.shape[0]), 0, pixels.shape[0] - 1)
-    columns = np.clip(x + (2 * columns + 1) * w // (2 * inside.shape[1]), 0, pixels.shape[1] - 1)
-    red, green, blue = pixels[rows, columns].T.astype(np.float32)
-    chroma, least = np.stack([red - green, blue - green]), 0.01 * len(red)
+    red, green, blue = colours = pixels.reshape(-1, 3).take(probes, 0).T.astype(np.float32, order="C")
+    chroma, least = colours[::2] - green, 0.01 * len(red)
     if np.count_nonzero(np.abs(chroma).max(0) > 60) <= least:
         return False
     brightness = (red + green + blue) / 3

@@ -47,7 +47,7 @@ class Cutter:
             region = cv2.copyMakeBorder(region, top, bottom, left, right, cv2.BORDER_CONSTANT)
         picture: Array = shrink(region, self._shape[1], self._shape[0]) & self._mask
         if self._black:
-            picture = np.maximum(picture, self._black) - np.uint8(self._black)
+            picture = cv2.subtract(picture, np.full(4, self._black, np.float64))
         return self.turn(picture)
 
     def turn(self, picture: Array) -> Array:

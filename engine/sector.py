@@ -1,6 +1,7 @@
 """Finds the ultrasound picture in a scanner's screen, and follows it through a recording."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -27,10 +28,14 @@ class Sector:
     single: bool = True  # false where a second pane or a Doppler or M-mode strip shares the screen
     id: int = 0
 
-    @property
+    @cached_property
     def box(self) -> Box:
         (left, top), (right, bottom) = self.outline.min(0), self.outline.max(0)
         return round(left), round(top), round(right - left), round(bottom - top)
+
+    @cached_property
+    def corners(self) -> list[tuple[int, int]]:
+        return [(round(x), round(y)) for x, y in self.outline.tolist()]
 
     @property
     def area(self) -> float:
@@ -83,7 +88,8 @@ def find_sector(grey: Array) -> Sector | None:
     inside = cv2.fillConvexPoly(np.zeros_like(lit), hull, (1,))
     near_hull = cv2.dilate(inside, _NEIGHBOURS, iterations=2)
     edge = cv2.bitwise_and(cv2.morphologyEx(lit, cv2.MORPH_OPEN, _NEIGHBOURS), near_hull)
-    hull = cv2.convexHull(np.concatenate([hull[:, 0], np.argwhere(edge)[:, ::-1].astype(np.int32)]))
+    rims, _ = cv2.findContours(edge, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    hull = cv2.convexHull(np.concatenate([hull, *rims]))
     cv2.fillConvexPoly(inside, hull, (1,))
 
     _, top, _, depth = cv2.boundingRect(hull)

@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 # A background job inherits an ignored SIGINT, and would pass that on to the programs under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Compiled graphs of the tests' packs stay out of the user's cache, and are shared between runs.
+os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache/user")
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

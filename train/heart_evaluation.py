@@ -42,7 +42,7 @@ class _Judge:
         self._exam = exam or heart.population
         self._exact = Model(model.pack, backend=model.backend.name, exact_map=True)
         self._framewise = framewise
-        if framewise and view not in framewise.maps:
+        if framewise and view not in framewise.hearts:
             raise InputError(f"pack {framewise.manifest.name} has no heart model for {view}")
 
     def add(self, row: Row, values: dict[str, list[float]]) -> None:
@@ -60,7 +60,9 @@ class _Judge:
 
     def _slow(self, window: Window) -> dict[str, float]:
         pictures = window.pictures()
-        figures = reconstruction_figures(pictures, self._model.reconstructions[self._view](pictures)[0][0])
+        figures = reconstruction_figures(
+            pictures, self._model.hearts[self._view].reconstruction(pictures)[0][0]
+        )
         for name, model in (("exact MAP", self._exact), ("frame-wise VAE", self._framewise)):
             if model:
                 figures[name] = HeartLane(model).measure(window).map_score

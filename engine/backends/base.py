@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from engine.pack import Graph, Precision
+from stream.errors import SonowatchError
 from stream.frames import Array
 
 Runner = Callable[..., Sequence[Array]]
@@ -16,7 +16,7 @@ Runner = Callable[..., Sequence[Array]]
 _TOLERANCE: dict[Precision, float] = {"fp32": 0.02, "fp16": 0.08, "int8": 0.25}  # of an output's range
 
 
-class Unusable(Exception):
+class Unusable(SonowatchError):
     """Why a back end cannot serve on this machine."""
 
 
@@ -26,10 +26,6 @@ class Backend(Protocol):
     def precision(self, graph: Graph) -> Precision: ...
 
     def load(self, folder: Path, graph: Graph) -> Runner: ...
-
-
-def cache_folder(backend: str) -> Path:
-    return user_cache_path("sonowatch") / backend
 
 
 def probe_inputs(graph: Graph) -> list[Array]:

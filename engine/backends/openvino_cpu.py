@@ -5,6 +5,7 @@ from pathlib import Path
 import openvino
 
 from engine.backends.base import Runner
+from engine.backends.cache import cache_file, cache_folder, cached
 from engine.pack import Graph, Precision
 from stream.frames import Array
 
@@ -26,10 +27,7 @@ class OpenVino:
         return "int8" if self._int8 and "int8" in graph.files else "fp32"
 
     def load(self, folder: Path, graph: Graph) -> Runner:
-        model = self._core.read_model(folder / graph.files[self.precision(graph)])
-        # A carried state would magnify the rounding that differs with the number of threads.
-        config = self._config | ({"INFERENCE_NUM_THREADS": 1} if "state" in graph.inputs else {})
-        request = self._core.compile_model(model, "CPU", config).create_infer_request()
+        request = self._compiled(folder, graph).create_infer_request()
         sources = [request.get_tensor(name).data for name in graph.inputs]
         results = [request.get_tensor(name) for name in graph.outputs]
 
@@ -40,3 +38,20 @@ class OpenVino:
             return [result.data.copy() for result in results]
 
         return run
+
+    def _compiled(self, folder: Path, graph: Graph) -> openvino.CompiledModel:
+        core, precision = self._core, self.precision(graph)
+        # A carried state would magnify the rounding that differs with the number of threads.
+        config = self._config | ({"INFERENCE_NUM_THREADS": 1} if "state" in graph.inputs else {})
+
+        def build() -> bytes:
+            model = core.read_model(folder / graph.files[precision])
+            return core.compile_model(model, "CPU", config).export_model().getvalue()
+
+        processor = [
+            core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+        ]
+        path = cache_file(
+            cache_folder(self.name), folder, graph, precision, openvino.__version__, processor, config
+        )
+        return core.import_model(cached(path, build), "CPU", config)

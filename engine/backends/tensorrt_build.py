@@ -1,19 +1,16 @@
 """Builds TensorRT engines from ONNX graphs and caches them. With TensorRT-RTX this needs no GPU."""
 
-import hashlib
 import importlib
 import importlib.util
-import os
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from engine.backends.base import Unusable
-from engine.pack import Graph, file_digest
+from engine.backends.cache import cache_file, cached
+from engine.pack import Graph
 
 _PACKAGES = ("tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings")
-_DIGEST_BYTES = 32
 
 
 @cache
@@ -43,26 +40,8 @@ def build_engine(onnx_file: Path) -> bytes:
     return bytes(plan)
 
 
-def cached_engine(folder: Path, graph: Graph, gpu: str, cache_folder: Path) -> bytes:
-    """The engine for this graph, TensorRT version and GPU. A cache file starts with its own SHA-256."""
+def cached_engine(folder: Path, graph: Graph, gpu: str, kept_in: Path) -> bytes:
+    """The engine for this graph, TensorRT version and GPU."""
     trt, _ = library()
-    onnx_file = folder / graph.files["fp16"]
-    identity = (
-        file_digest(onnx_file),
-        file_digest(folder / graph.weights),
-        trt.__name__,
-        trt.__version__,
-        gpu,
-    )
-    path = cache_folder / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.engine"
-    with suppress(OSError):
-        stored = path.read_bytes()
-        if hashlib.sha256(stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
-            return stored[_DIGEST_BYTES:]
-    plan = build_engine(onnx_file)
-    with suppress(OSError):  # without a writable cache, the next start builds again
-        cache_folder.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}")
-        partial.write_bytes(hashlib.sha256(plan).digest() + plan)
-        partial.replace(path)
-    return plan
+    path = cache_file(kept_in, folder, graph, "fp16", trt.__name__, trt.__version__, gpu)
+    return cached(path, lambda: build_engine(folder / graph.files["fp16"]))

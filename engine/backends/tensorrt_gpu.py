@@ -5,7 +5,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from engine.backends.base import Runner, Unusable, cache_folder
+from engine.backends.base import Runner, Unusable
+from engine.backends.cache import cache_folder
 from engine.backends.cuda import CudaRunner, require_cuda
 from engine.backends.tensorrt_build import cached_engine, library
 from engine.pack import Graph, Precision

@@ -1,7 +1,7 @@
 """MAP inference: the perturbation A whose removal makes a window Y usual.
 
-Both modules take `window` and `state`, and give the next state, A averaged over time on a coarse
-grid, and the score α(Y) = mean over frames of ‖a‖².
+`ExactMap` and `RollingMap` take `window` and `state`, and give the next state, A averaged over time on a
+coarse grid, and the score α(Y) = mean over frames of ‖a‖².
 """
 
 import torch
@@ -54,10 +54,10 @@ def total_variation_gradient(grid: Tensor) -> Tensor:
     return across[..., :-1] - across[..., 1:] + down[:, :, :-1] - down[:, :, 1:]
 
 
-class RollingMap(nn.Module):
+class SettlingMap(nn.Module):
     """One step on the same objective, for an A that is coarse and constant in time, as the paper's ends up.
 
-    The state is A's distance from the paper's start, the residual. The paper's answer is where 100
+    The state is A's distance from the paper's `start`, the residual. The paper's answer is where 100
     steps get to, not a minimum, so each step also pulls the state back: it settles instead of drifting.
     """
 
@@ -65,15 +65,28 @@ class RollingMap(nn.Module):
         super().__init__()
         self.tvae = tvae
 
+    def forward(self, window: Tensor, state: Tensor, start: Tensor) -> Tensor:
+        return _step(self.tvae, window, state, start)
+
+
+class RollingMap(nn.Module):
+    """A new window's start, and one settling step from there."""
+
+    def __init__(self, tvae: Tvae) -> None:
+        super().__init__()
+        self.tvae = tvae
+
     def forward(self, window: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        encoder = self.tvae.encoder
-        start = coarse_mean(window) - coarse_mean(self.tvae.cycle(encoder(window).mean, START_FRAMES))
-        perturbation = start + state
-        gradient = encoder.kl_gradient(window - interpolate(perturbation, scale_factor=float(CELL)))
-        edge_weight = TV_WEIGHT * WINDOW * CELL  # a cell's edge is CELL pixels long in each frame
-        descent = CELL**2 * avg_pool2d(gradient, CELL) - edge_weight * total_variation_gradient(perturbation)
-        state = (1 - PULL_BACK) * state + STEP * descent / (
-            0.5 + descent.abs()
-        )  # bounded, as Adam's steps are
+        usual = self.tvae.cycle(self.tvae.encoder(window).mean, START_FRAMES)
+        start = coarse_mean(window) - coarse_mean(usual)
+        state = _step(self.tvae, window, state, start)
         perturbation = start + state
         return state, perturbation, CELL**2 * perturbation.square().sum((1, 2, 3))
+
+
+def _step(tvae: Tvae, window: Tensor, state: Tensor, start: Tensor) -> Tensor:
+    perturbation = start + state
+    gradient = tvae.encoder.kl_gradient(window - interpolate(perturbation, scale_factor=float(CELL)))
+    edge_weight = TV_WEIGHT * WINDOW * CELL  # a cell's edge is CELL pixels long in each frame
+    descent = CELL**2 * avg_pool2d(gradient, CELL) - edge_weight * total_variation_gradient(perturbation)
+    return (1 - PULL_BACK) * state + STEP * descent / (0.5 + descent.abs())  # bounded, as Adam's steps are

@@ -8,13 +8,14 @@ from safetensors.torch import load_file
 from torch import nn
 
 from engine.networks.chamber import ChamberNet
-from engine.networks.map import ExactMap, RollingMap
+from engine.networks.map import ExactMap, RollingMap, SettlingMap
 from engine.networks.sononet import SonoNet
 from engine.networks.tvae import Tvae
 from engine.networks.views import ViewNet
 from engine.specs import ChamberSpec, NetworkSpec, ResNetSpec, TvaeSpec
 
 N = TypeVar("N", bound=nn.Module)
+_MAPS = {"rolling": RollingMap, "settling": SettlingMap, "exact": ExactMap}
 _HEAVY = (nn.Conv2d, nn.ConvTranspose2d, nn.BatchNorm2d, nn.Linear)
 
 
@@ -28,9 +29,7 @@ def build_program(program: str, spec: NetworkSpec, weights: Path, *, half: bool 
     module: nn.Module
     if isinstance(spec, TvaeSpec):
         tvae = load_network(Tvae(spec), weights)
-        module = (
-            {"rolling": RollingMap, "exact": ExactMap}[program](tvae) if program != "reconstruction" else tvae
-        )
+        module = tvae if program == "reconstruction" else _MAPS[program](tvae)
     elif isinstance(spec, ChamberSpec):
         module = load_network(ChamberNet(spec), weights)
     else:

@@ -1,4 +1,5 @@
 import importlib.util
+import os
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from support.scans import demo
 from benchmarks.gpu import check, probed
 from engine.backends import tensorrt_build
 from engine.backends.base import Unusable, load_checked
+from engine.backends.cache import KEPT_FILES, cached
 from engine.backends.openvino_cpu import OpenVino
 from engine.backends.torch_reference import Torch
 from engine.model import Model
@@ -83,6 +85,28 @@ def test_an_engine_is_cached_for_each_gpu_and_rebuilt_when_damaged(tmp_path):
     assert len(engine("one")) > 100_000 and file.stat().st_size > 100_000
     engine("another")
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_compiled_graph_is_reused_and_a_damaged_one_rebuilt(tmp_path, monkeypatch):
+    monkeypatch.setattr("engine.backends.openvino_cpu.cache_folder", lambda _: tmp_path)
+    graph = PACK.manifest.hearts["echo-a4c"].chamber
+
+    def outline():
+        return probed(OpenVino().load(PACK.folder, graph), graph)[0]
+
+    first = outline()
+    (file,) = tmp_path.iterdir()
+    whole, written = file.read_bytes(), file.stat().st_mtime_ns
+    assert np.array_equal(outline(), first) and file.stat().st_mtime_ns == written
+    file.write_bytes(whole[:-5000] + bytes(5000))
+    assert np.array_equal(outline(), first) and file.read_bytes()[-5000:] == whole[-5000:]
+
+
+def test_the_cache_keeps_only_its_newest_files(tmp_path):
+    for number in range(KEPT_FILES + 3):
+        assert cached(tmp_path / f"{number}.engine", lambda: b"built") == b"built"
+        os.utime(tmp_path / f"{number}.engine", (number, number))
+    assert sorted(int(path.stem) for path in tmp_path.iterdir()) == list(range(3, KEPT_FILES + 3))
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="describes a machine without a GPU")
