@@ -9,6 +9,14 @@ from stream.findings import Start
 Tone = Literal["plain", "known", "warning", "alert"]
 COLOURS: dict[Tone, str] = {"plain": "#9aa5b1", "known": "#5cc8ff", "warning": "#ffc247", "alert": "#ff7a6b"}
 DISCLAIMER = "Research software, not a medical device"
+LIMITS = (
+    "Nothing here is a diagnosis. Views, scores and heatmaps are a model's, and can be wrong.",
+    "A flag means only that a window is unusual for this model's reference hearts. "
+    "A window that is not flagged does not rule out disease.",
+    "Not scored says nothing about the heart: the sickest heart may be one whose view is not recognised.",
+    "A best frame is the one nearest to the model's idea of a view, and need not be fit for measurement.",
+    "Pictures are masked to the sector's shape. That is not anonymisation: a name inside the sector stays.",
+)
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,7 @@ class Caption:
 
 def banner(scene: Scene) -> Caption | None:
     """What must be seen before anything else, if there is such a thing."""
-    detail = scene.detail[:1].upper() + scene.detail[1:]
+    detail = sentence(scene.detail)
     if scene.signal == "capture down":
         return Caption("Capture down", detail=detail, tone="alert")
     if scene.signal == "no signal":
@@ -55,8 +63,8 @@ def heart_caption(scene: Scene) -> Caption:
     window, finding = scene.window, scene.finding
     if window is None:
         reason = (finding.not_scored or "waiting for the heart lane") if finding else "no analysed picture"
-        return Caption("Not scored", detail=reason[:1].upper() + reason[1:])
-    details = [f"Score {_short(window.score)}, threshold {_short(window.threshold)}"]
+        return Caption("Not scored", detail=sentence(reason))
+    details = [f"Score {short(window.score)}, threshold {short(window.threshold)}"]
     if window.heart_rate is not None:
         details.append(f"{window.heart_rate:.0f} beats/min")
     if window.looped:
@@ -64,11 +72,24 @@ def heart_caption(scene: Scene) -> Caption:
     if scene.old:
         details.append("delayed")
     return Caption(
-        f"{'Unusual' if window.anomalous else 'Not flagged as unusual'} for this model's reference hearts",
+        verdict(anomalous=window.anomalous),
         detail=", ".join(details),
         reference=f"Reference hearts: {window.reference_hearts}",
         tone="alert" if window.anomalous else "plain",
     )
+
+
+def verdict(*, anomalous: bool) -> str:
+    return f"{'Unusual' if anomalous else 'Not flagged as unusual'} for this model's reference hearts"
+
+
+def nearness(scene: Scene) -> tuple[float, str] | None:
+    """From 0 to 1, with the OCD threshold at a half; and the name of the nearest known view."""
+    finding, start = scene.finding, scene.start
+    if not (finding and start and finding.nearest):
+        return None
+    share = 0.5 + 0.8 * (1 - finding.ocd_score / start.ocd_threshold)
+    return min(max(share, 0.02), 1), start.views.get(finding.nearest, finding.nearest)
 
 
 def exam_line(scene: Scene) -> str:
@@ -81,7 +102,16 @@ def passed_over(start: Start | None) -> str:
     return f"Passed over {'; '.join(start.backend_notes)}" if start and start.backend_notes else ""
 
 
-def _short(number: float) -> str:
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def clock(seconds: float, *, tenths: bool = False) -> str:
+    minutes, rest = divmod(round(max(seconds, 0) * 10), 600)
+    return f"{minutes}:{rest // 10:02}" + (f".{rest % 10}" if tenths else "")
+
+
+def short(number: float) -> str:
     return (
         f"{number:.0f}" if abs(number) >= 100 else f"{number:.1f}" if abs(number) >= 10 else f"{number:.2f}"
     )

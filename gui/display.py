@@ -21,6 +21,14 @@ def display_problem() -> str | None:
     )
     if platform == "xcb" and not os.environ.get("DISPLAY"):
         return "there is no display (DISPLAY is not set): start from a desktop or with `ssh -X`"
+    if problem := library_problem(platform):
+        return problem
+    if platform == "xcb" and not _x_server_answers():
+        return f"the display {os.environ['DISPLAY']} does not answer"
+    return None
+
+
+def library_problem(platform: str) -> str | None:
     spec = find_spec("PySide6")
     qt = Path(spec.origin or "").parent / "Qt" if spec else Path()
     libraries = [
@@ -33,8 +41,6 @@ def display_problem() -> str | None:
         except OSError as error:
             missing = str(error).partition(":")[0]
             return f"the window needs {missing}: on Debian or Ubuntu, `sudo apt install {DEBIAN_PACKAGES}`"
-    if platform == "xcb" and not _x_server_answers():
-        return f"the display {os.environ['DISPLAY']} does not answer"
     return None
 
 

@@ -1,20 +1,20 @@
 """The picture with its heatmap, as BGRA pixels. It needs no Qt, so `--render` runs on a bare server."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
 from stream.board import Scene
-from stream.findings import FrameFinding, Picture
+from stream.findings import Box, FrameFinding, Picture
 from stream.frames import Array
 
 Size = tuple[int, int]  # width, height
 
 # Plasma rises evenly in lightness, so it reads the same with any colour vision.
 HEAT_BGR = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_PLASMA).reshape(256, 3)
-_OPACITY = np.linspace(0.16, 0.62, 256)[:, None]
-_ADDED = np.hstack([HEAT_BGR * _OPACITY, np.zeros((256, 1))]).round().astype(np.uint8)
-_KEPT = np.hstack([255 - 255 * _OPACITY.repeat(3, 1), np.full((256, 1), 255)]).round().astype(np.uint8)
-_ADDED[0], _KEPT[0] = 0, 255  # level 0 stands for "outside the sector", where the picture stays as it is
+USUAL_STRENGTH = 0.65  # of the heatmap, from 0 to 1
+_OPACITY = np.linspace(0.16, 0.62, 256)[:, None] / USUAL_STRENGTH
 
 
 def fit(pixels: Array, within: Size) -> Size:
@@ -27,29 +27,78 @@ def fit(pixels: Array, within: Size) -> Size:
 class Painter:
     """If `masked`, all but the sector is black, and everything is where there is no sure sector."""
 
-    def __init__(self, *, masked: bool = False) -> None:
-        self._masked = masked
-        self._layer_of: tuple[Picture, Size, tuple[int, ...]] | None = None
+    def __init__(self, *, masked: bool = False, strength: float = USUAL_STRENGTH) -> None:
+        self.masked = masked
+        self.strength = strength  # of the heatmap; 0 hides it
+        self._layer_of: tuple[object, ...] = ()
         self._layer: tuple[tuple[slice, slice], Array, Array] | None = None
 
     def paint(self, scene: Scene, size: Size) -> Array:
         """(height, width, 4) uint8."""
         assert scene.frame
         pixels = scene.frame.pixels
-        if self._masked:  # before resizing, so that nothing outside bleeds in
-            pixels = cv2.bitwise_and(pixels, pixels, mask=_sector_mask(scene.finding, pixels.shape[:2]))
-        shrinks = 2 * size[0] <= pixels.shape[1]
-        resized = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+        if self.masked:  # before resizing, so that nothing outside bleeds in
+            pixels, _ = masked(pixels, scene.finding)
+        resized = _resize(pixels, size)
         canvas = cv2.cvtColor(resized, cv2.COLOR_GRAY2BGRA if pixels.ndim == 2 else cv2.COLOR_RGB2BGRA)
-        if scene.window and isinstance(heatmap := scene.window.heatmap, Picture):
-            if self._layer_of != (heatmap, size, pixels.shape):  # frames come faster than heatmaps
-                self._layer_of = (heatmap, size, pixels.shape)
-                self._layer = _heat_layer(heatmap, scene.finding, pixels.shape[:2], size)
+        if self.strength and scene.window and isinstance(heatmap := scene.window.heatmap, Picture):
+            if self._layer_of != (key := (heatmap, size, pixels.shape, self.strength)):
+                self._layer_of, self._layer = key, None  # frames come faster than heatmaps
+                if laid := _lay(heatmap, scene.finding, pixels.shape[:2], size):
+                    kept, added = (_look_up(table, laid[1]) for table in _tables(self.strength))
+                    self._layer = (laid[0], kept, added)
             if self._layer:
                 place, kept, added = self._layer
                 part = canvas[place]
                 cv2.add(cv2.multiply(part, kept, dst=part, scale=1 / 255), added, dst=part)
         return canvas
+
+
+def masked(pixels: Array, finding: FrameFinding | None) -> tuple[Array, Box | None]:
+    """Black but for the sector, and the box that holds what is left; all black without a sure sector."""
+    mask = _sector_mask(finding, pixels.shape[:2])
+    x, y, w, h = cv2.boundingRect(mask)
+    return cv2.bitwise_and(pixels, pixels, mask=mask), (x, y, w, h) if w and h else None
+
+
+def sector_picture(scene: Scene, size: Size, *, heat: bool = False) -> Array:
+    """The masked sector alone, as large as fits in BGRA of `size`."""
+    assert scene.frame
+    canvas = np.full((size[1], size[0], 4), (0, 0, 0, 255), np.uint8)
+    if box := masked(scene.frame.pixels, scene.finding)[1]:
+        x, y, w, h = box
+        painter = Painter(masked=True, strength=USUAL_STRENGTH * heat)
+        part = painter.paint(scene, scene.frame.pixels.shape[1::-1])[y : y + h, x : x + w]
+        width, height = fit(part, size)
+        left, top = (size[0] - width) // 2, (size[1] - height) // 2
+        canvas[top : top + height, left : left + width] = _resize(part, (width, height))
+    return canvas
+
+
+def reconstruction(scene: Scene, size: Size) -> Array | None:
+    """The model's version of the frame, with each part where it lies in the frame; grey of `size`."""
+    if not (scene.frame and scene.window and isinstance(picture := scene.window.reconstruction, Picture)):
+        return None
+    canvas = np.zeros(size[::-1], np.uint8)
+    if laid := _lay(picture, scene.finding, scene.frame.pixels.shape[:2], size):
+        canvas[laid[0]] = laid[1]
+    return canvas
+
+
+def _resize(pixels: Array, size: Size) -> Array:
+    while 2 * size[0] <= pixels.shape[1] and pixels.shape[0] > 1:  # halving is fast, and does not alias
+        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
+    return cv2.resize(pixels, size)
+
+
+@lru_cache(maxsize=4)
+def _tables(strength: float) -> tuple[Array, Array]:
+    """By level: the share of each pixel that the heatmap keeps, and what it adds."""
+    opacity = (_OPACITY * strength).clip(0, 1)
+    added = np.hstack([HEAT_BGR * opacity, np.zeros((256, 1))]).round().astype(np.uint8)
+    kept = np.hstack([255 - 255 * opacity.repeat(3, 1), np.full((256, 1), 255)]).round().astype(np.uint8)
+    added[0], kept[0] = 0, 255  # level 0 stands for "outside the sector", where the picture stays as it is
+    return kept, added
 
 
 def _sector_mask(finding: FrameFinding | None, shape: tuple[int, ...], scale: Array | float = 1.0) -> Array:
@@ -60,26 +109,26 @@ def _sector_mask(finding: FrameFinding | None, shape: tuple[int, ...], scale: Ar
     return mask
 
 
-def _heat_layer(
-    heatmap: Picture, finding: FrameFinding | None, frame_shape: tuple[int, ...], size: Size
-) -> tuple[tuple[slice, slice], Array, Array] | None:
-    """Where the heatmap lies on a canvas of `size`, the share of each pixel it keeps, and what it adds."""
+def _lay(
+    picture: Picture, finding: FrameFinding | None, frame_shape: tuple[int, ...], size: Size
+) -> tuple[tuple[slice, slice], Array] | None:
+    """Where a picture lies on a canvas of `size`, and its levels there: 0 only outside the sector."""
     scale = np.array(size) / frame_shape[::-1]
-    corner, extent = np.array(heatmap.box[:2]) * scale, np.array(heatmap.box[2:]) * scale
+    corner, extent = np.array(picture.box[:2]) * scale, np.array(picture.box[2:]) * scale
     left, top = corner.round().clip(0, size).astype(int)
     right, bottom = (corner + extent).round().clip(0, size).astype(int)
     if left >= right or top >= bottom:
         return None
-    step = extent / (heatmap.width, heatmap.height)
+    step = extent / (picture.width, picture.height)
     shift = corner - (left, top) + (step - 1) / 2
     matrix = np.array([[step[0], 0, shift[0]], [0, step[1], shift[1]]])
-    heat = np.frombuffer(heatmap.data, np.uint8).reshape(heatmap.height, heatmap.width)
+    values = np.frombuffer(picture.data, np.uint8).reshape(picture.height, picture.width)
     place = (slice(top, bottom), slice(left, right))
-    levels = cv2.warpAffine(heat, matrix, (right - left, bottom - top), borderMode=cv2.BORDER_REPLICATE)
+    levels = cv2.warpAffine(values, matrix, (right - left, bottom - top), borderMode=cv2.BORDER_REPLICATE)
     levels = cv2.max(levels, np.ones_like(levels))
     if finding and finding.outline:
         levels = cv2.bitwise_and(levels, _sector_mask(finding, size[::-1], scale)[place])
-    return place, _look_up(_KEPT, levels), _look_up(_ADDED, levels)
+    return place, levels
 
 
 def _look_up(table: Array, levels: Array) -> Array:

@@ -28,13 +28,14 @@ class Slate:
         self._band = 2 * round((_LINES + 0.6) * _LINE_HEIGHT * self._scale / 2)
         self.size = (self._picture[0], self._picture[1] + self._band)
 
-    def compose(self, painter: Painter, scene: Scene) -> Array:
-        """BGRA of `size`."""
+    def compose(self, painter: Painter, scene: Scene, *, blank: bool = False) -> Array:
+        """BGRA of `size`; if `blank`, with the captions alone."""
         assert scene.frame
         canvas = np.zeros((self.size[1], self.size[0], 4), np.uint8)
         width, height = fit(scene.frame.pixels, self._picture)
         left, top = (self._picture[0] - width) // 2, (self._picture[1] - height) // 2
-        canvas[top : top + height, left : left + width] = painter.paint(scene, (width, height))
+        if not blank:
+            canvas[top : top + height, left : left + width] = painter.paint(scene, (width, height))
         band = np.full((self._band, self.size[0], 3), _BACKGROUND, np.uint8)
         for row, (text, tone) in enumerate(_lines(scene), start=1):
             colour = tuple(bytes.fromhex(COLOURS[tone][1:]))[::-1]

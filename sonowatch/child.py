@@ -1,7 +1,7 @@
 """A supervised process: `python -P -m sonowatch.child capture|engine`.
 
 Its settings come as one line on standard input, where no other user can read a password in them. That pipe
-then stays open as a lifeline: a further line asks capture to end its stream, and its closing means that the
+then stays open as a lifeline: further lines are orders, such as to pause, and its closing means that the
 launcher is gone. Standard output carries one line at most, the reason for an exit.
 """
 
@@ -17,7 +17,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from sonowatch.errors import describe
-from sonowatch.settings import EngineSettings
+from sonowatch.settings import Adjustments, EngineSettings
 from stream.endpoints import Endpoint
 
 Settings = TypeVar("Settings")
@@ -54,22 +54,23 @@ def _capture(raw: object) -> None:
 
     orders = msgspec.convert(raw, Orders[CaptureSettings])
     capture = Capture(orders.settings, [orders.frames])
-    _hold_lifeline(orders.folder, capture.end)
-    capture.run()
+    _hold_lifeline(orders.folder, capture.obey)
+    capture.run(linger=True)
 
 
 def _engine(raw: object) -> None:
     from sonowatch.engine_loop import EngineLoop
 
     orders = msgspec.convert(raw, Orders[EngineSettings])
-    _hold_lifeline(orders.folder, lambda: None)
-    EngineLoop(orders.settings, orders.frames, [orders.findings]).run()
+    engine = EngineLoop(orders.settings, orders.frames, [orders.findings])
+    _hold_lifeline(orders.folder, lambda line: engine.adjust(msgspec.json.decode(line, type=Adjustments)))
+    engine.run()
 
 
-def _hold_lifeline(folder: str, on_line: Callable[[], None]) -> None:
+def _hold_lifeline(folder: str, on_line: Callable[[str], None]) -> None:
     def watch() -> None:
-        for _ in sys.stdin.buffer:
-            threading.Thread(target=on_line, daemon=True).start()
+        for line in sys.stdin.buffer:
+            on_line(line.decode())
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 

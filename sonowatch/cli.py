@@ -5,14 +5,15 @@ from typing import NoReturn
 
 import typer
 
-from sonowatch.commands import analyze, bench, monitoring, packs, processes
+from sonowatch.commands import analyze, bench, doctor, monitoring, packs, processes, report
 from sonowatch.errors import describe, say
 
 
 def main() -> NoReturn:
     app = new_app("A real-time ultrasound monitor. Research software, not a medical device.")
-    for commands in (monitoring, analyze, packs, bench, processes):
+    for commands in (monitoring, report, analyze, packs, bench, processes):
         commands.register(app)
+    app.command()(doctor.doctor)
     run(app, "sonowatch", sys.argv[1:] or ["--help"])
 
 

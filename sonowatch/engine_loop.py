@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
+from msgspec import structs
+
 from engine.analysis import Analysis
 from engine.heart_gate import Window
 from engine.model import Model
-from sonowatch.settings import EngineSettings
+from sonowatch.settings import Adjustments, EngineSettings
 from stream.endpoints import Endpoint
 from stream.errors import SonowatchError
 from stream.feed import HEARTBEAT, Feed
@@ -38,6 +40,10 @@ class EngineLoop:
             lossless=settings.lossless,
         )
 
+    def adjust(self, adjustments: Adjustments) -> None:
+        """From any thread. Another exam type or crop starts the analysis afresh at the next frame."""
+        self._settings = structs.replace(self._settings, **structs.asdict(adjustments))
+
     def run(self) -> None:
         """Never returns: one stream can follow another."""
         settings, feed = self._settings, self.feed
@@ -58,10 +64,12 @@ class EngineLoop:
                     continue
                 header, reply = delivery.item, delivery.reply
                 if header and delivery.frame:
-                    if run and run.stream != header.stream:
+                    settings = self._settings
+                    if run and not run.follows(header, settings):
                         run.finish(last=False)
                         run = None
                     run = run or _Run(model, settings, header, feed)
+                    run.reconstruct(settings.reconstruct)
                     run.step(
                         header, delivery.frame, 1000 * (time.monotonic() + reader.clock_gap - header.sent)
                     )
@@ -79,6 +87,8 @@ class _Run:
     ) -> None:
         exam = settings.exam_for(first.exam)
         self.stream = first.stream
+        self._model, self._subject = model, (first.stream, settings.exam, settings.crop)
+        self._loader: threading.Thread | None = None
         self._analysis = Analysis(model, exam=exam, crop=settings.crop)
         self._start = model.start(exam)
         self._feed = feed
@@ -91,6 +101,19 @@ class _Run:
         feed.update(start=self._start)
         if self._heart:
             self._heart.start()
+
+    def follows(self, header: FrameHeader, settings: EngineSettings) -> bool:
+        return (header.stream, settings.exam, settings.crop) == self._subject
+
+    def reconstruct(self, wanted: bool) -> None:
+        """Its graph is loaded on a thread of its own, so that neither lane waits."""
+        if wanted and self._loader is None:
+            hearts = self._model.hearts.values()
+            self._loader = threading.Thread(
+                target=lambda: [one.reconstruction for one in hearts], daemon=True
+            )
+            self._loader.start()
+        self._analysis.heart.reconstruct = wanted and not (self._loader and self._loader.is_alive())
 
     def step(self, header: FrameHeader, frame: Frame, transport_ms: float) -> None:
         self._check_heart()

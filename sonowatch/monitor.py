@@ -6,6 +6,7 @@ Each link has a thread, so a slow disk never holds up the picture, and a busy wi
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Literal, Protocol, Self
 
 from sonowatch.supervisor import Child, GivenUp
@@ -13,6 +14,7 @@ from stream.board import Board
 from stream.endpoints import Endpoint
 from stream.errors import SonowatchError
 from stream.findings import FrameFinding, Summary
+from stream.frames import Frame
 from stream.messages import CaptureStatus, EngineStatus, FrameHeader, Report
 from stream.reader import Delivery, Reader
 from stream.tally import Tally
@@ -41,7 +43,11 @@ class Monitor:
         self.pixels = False
         self.outputs: list[Output] = []
         self.children: dict[str, Child] = {}
-        self.on_frame: Callable[[], None] = lambda: None  # both are called from the links' threads
+        self.folder: Path | None = None  # a private one for this run's sockets
+        self.lingers = False  # a window stays open after the end, and may seek back
+        # These are called from the links' threads, and must not block.
+        self.on_frame: Callable[[FrameHeader, Frame | None], None] = lambda *_: None
+        self.on_report: list[Callable[[Report], None]] = []  # unlike outputs, also after the end
         self.on_notice: Callable[[str], None] = lambda _: None
         self.done = threading.Event()  # the source has ended or was given up, and the outputs are closed
         self.problems: list[Exception] = []  # why the run is not whole
@@ -54,6 +60,7 @@ class Monitor:
         self._engine_feed = 0
         self._notes: set[str] = set()
         self._began = time.monotonic()
+        self._threads: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
         frames = Reader(self._endpoints[0], CaptureStatus, FrameHeader, role="view", pixels=self.pixels)
@@ -107,7 +114,7 @@ class Monitor:
                 return
         if delivery or (reader.silence > _SILENT_AFTER and (child is None or child.is_ready)):
             self.board.trouble(process, "not responding" if child else _OUT_OF_REACH)
-        if child and not self.done.is_set() and (cause := child.check(waited)):
+        if child and (self.lingers or not self.done.is_set()) and (cause := child.check(waited)):
             reader.reconnect()
             self.board.trouble(process, f"restarting: {cause}")
             self.on_notice(f"{process} stopped ({cause}) and is being restarted")
@@ -121,12 +128,14 @@ class Monitor:
         if not delivery.reply.overdue:
             self.board.capture_says(status)
         if header:
-            self.on_frame()
+            self.on_frame(header, delivery.frame)
         self._announce(status.notes)
         if status.state == "ended" and not delivery.reply.more:
             self.cut_short, self._capture_ended = status.detail, True
             if self._engine_given_up:
                 self.done.set()
+        elif status.state == "playing":
+            self._capture_ended = False
         return status.state != "opening"
 
     def _from_engine(self, delivery: Delivery[EngineStatus, Report], _: Reader[Any, Any]) -> bool:
@@ -141,6 +150,8 @@ class Monitor:
             self.board.add_report(report)
             for output in list(self.outputs):
                 self._guard(output, output.write, report)
+            for listener in self.on_report:
+                listener(report)
         if report and report.last:
             self._finished_stream = report.stream
         return reply.status.start is not None

@@ -5,11 +5,11 @@ import time
 from contextlib import ExitStack
 from typing import Self
 
-from msgspec import structs
+from msgspec import json, structs
 
 from sonowatch.child import Orders, encode_orders
 from sonowatch.monitor import Monitor
-from sonowatch.settings import EngineSettings
+from sonowatch.settings import Adjustments, EngineSettings
 from sonowatch.supervisor import Child
 from stream.capture import CaptureSettings
 from stream.endpoints import private_endpoint, private_folder
@@ -22,22 +22,33 @@ class Pipeline:
     def __init__(
         self, capture: CaptureSettings, engine: EngineSettings, *, child_module: str = "sonowatch.child"
     ) -> None:
-        self._capture_settings = capture
+        self.capture = capture
+        self.engine = structs.replace(engine, lossless=capture.lossless)
         self._folder = private_folder()
         self._frames = private_endpoint(self._folder, "frames")
         self._findings = private_endpoint(self._folder, "findings")
         self.monitor = Monitor(self._frames, self._findings, from_first_frame=not capture.live)
-        engine = structs.replace(engine, lossless=capture.lossless)
+        self.monitor.folder = self._folder
         with ExitStack() as stack:
             stack.callback(shutil.rmtree, self._folder, ignore_errors=True)
             for role, orders in (
-                ("engine", lambda: self._orders(engine)),
+                ("engine", lambda: self._orders(self.engine)),
                 ("capture", lambda: self._orders(self._resume())),
             ):
                 child = Child(role, orders, lossless=capture.lossless, module=child_module)
                 stack.callback(child.stop)
                 self.monitor.children[role] = child
             self._resources = stack.pop_all()
+
+    def order(self, order: str, value: float = 0) -> None:
+        """See `Capture.obey`."""
+        self.monitor.children["capture"].tell(f"{order} {float(value)}\n".encode())
+
+    def adjust(self, **changes: object) -> None:
+        """Change the engine's `Adjustments`. They outlast its restarts."""
+        self.engine = structs.replace(self.engine, **changes)
+        adjustments = {name: getattr(self.engine, name) for name in Adjustments.__struct_fields__}
+        self.monitor.children["engine"].tell(json.encode(adjustments) + b"\n")
 
     def __enter__(self) -> Self:
         return self
@@ -54,7 +65,9 @@ class Pipeline:
         """A restarted capture carries on after the last frame seen, and waits for nobody."""
         header = self.monitor.board.header
         if header is None:
-            return self._capture_settings
+            return self.capture
         pause = time.monotonic() - self.monitor.board.scene().captured
-        start = Position(self.monitor.tally.last_index + 1, header.time + pause, header.lap + 1)
-        return structs.replace(self._capture_settings, start=start, wait_for_readers=False)
+        loop = self.monitor.board.capture.loop
+        at = None if loop or header.position == header.time else header.position
+        start = Position(self.monitor.tally.last_index + 1, header.time + pause, header.lap + 1, at)
+        return structs.replace(self.capture, start=start, loop=loop, wait_for_readers=False)

@@ -3,6 +3,7 @@
 from collections import deque
 from contextlib import suppress
 from fractions import Fraction
+from itertools import takewhile
 from pathlib import Path
 
 import av
@@ -10,7 +11,7 @@ import av
 from gui.overlay import Painter
 from gui.slate import Slate
 from sonowatch.outputs import open_output, stopped_writing
-from stream.board import Findings, Scene
+from stream.board import SECTOR_LAG, Findings, Scene
 from stream.findings import FrameFinding, Start, Summary
 from stream.frames import Array
 from stream.messages import Report
@@ -30,7 +31,7 @@ class Rendering:
         self._findings = Findings()
         self._waiting: deque[FrameFinding] = deque()
         self._start: Start | None = None
-        self._film: _Film | None = None
+        self._film: Film | None = None
 
     def write(self, report: Report) -> None:
         self._start = report.start
@@ -53,9 +54,11 @@ class Rendering:
         frame = next(frame for frame in self._frames if frame.index == index)
         finding, window = self._findings.at(frame.index, frame.time)
         scene = Scene(frame=frame, finding=finding, window=window, start=self._start)
+        soon = takewhile(lambda later: later.time - frame.time < SECTOR_LAG, self._waiting)
+        unsure = self._painter.masked and any(later.box is None for later in soon)
         try:
-            self._film = self._film or _Film(self._path, Slate(frame.pixels), overwrite=self._overwrite)
-            self._film.add(self._film.slate.compose(self._painter, scene), frame.time)
+            self._film = self._film or Film(self._path, Slate(frame.pixels), overwrite=self._overwrite)
+            self._film.add(self._film.slate.compose(self._painter, scene, blank=unsure), frame.time)
         except OSError as error:
             if self._film:
                 with suppress(OSError, av.FFmpegError):
@@ -63,7 +66,7 @@ class Rendering:
             raise stopped_writing(self._path, error) from error
 
 
-class _Film:
+class Film:
     """H.264 in fragments, which stay playable if the process is killed, and a plain MP4 once closed."""
 
     def __init__(self, path: Path, slate: Slate, *, overwrite: bool) -> None:
@@ -74,9 +77,10 @@ class _Film:
         self._stream = self._container.add_stream(
             "libx264", options={"crf": "18", "preset": "veryfast", "bf": "0"}
         )
-        self._stream.width, self._stream.height = slate.size
-        self._stream.pix_fmt = "yuv420p"
-        self._stream.time_base = self._stream.codec_context.time_base = _TIME_BASE
+        codec = self._stream.codec_context
+        codec.width, codec.height = slate.size
+        codec.pix_fmt = "yuv420p"
+        self._stream.time_base = codec.time_base = _TIME_BASE
 
     def add(self, bgra: Array, time: float) -> None:
         frame = av.VideoFrame.from_numpy_buffer(bgra, format="bgra")

@@ -12,13 +12,19 @@ if TYPE_CHECKING:
     from engine.model import Model
 
 
-class EngineSettings(Struct, frozen=True, kw_only=True):
+class Adjustments(Struct, frozen=True, kw_only=True):
+    """What a running engine can be told to change."""
+
+    exam: Exam | None = None
+    crop: Box | None = None
+    reconstruct: bool = False
+
+
+class EngineSettings(Adjustments, frozen=True, kw_only=True):
     pack: str | None = None
     backend: str = "auto"
     threads: int | None = 1  # for each lane
     exact_map: bool = False
-    exam: Exam | None = None
-    crop: Box | None = None
     lossless: bool = False
 
     def exam_for(self, source_says: Exam | None) -> Exam:

@@ -11,6 +11,7 @@ from sonowatch.errors import describe, say, without_secrets
 from sonowatch.monitor import Monitor
 from sonowatch.outputs import STANDARD_OUTPUT, FindingsFile, check_output
 from sonowatch.pipeline import Pipeline
+from sonowatch.publisher import Publisher
 from sonowatch.settings import EngineSettings
 from sonowatch.terminal import Terminal
 from stream.capture import CaptureSettings, check_source
@@ -81,10 +82,11 @@ def watch(monitor: Monitor, showing: Showing, title: str, stop: threading.Event)
         said.add(message)
 
     monitor.on_notice = notify
-    if showing.headless:
-        ended = _follow_in_terminal(monitor, stop, showing)
-    else:
-        ended = _follow_in_window(monitor, stop, title, close_at_end=showing.close_at_end)
+    with Publisher(monitor):
+        if showing.headless:
+            ended = _follow_in_terminal(monitor, stop, showing)
+        else:
+            ended = _follow_in_window(monitor, stop, title, close_at_end=showing.close_at_end)
     if unsaid := [problem for problem in monitor.problems if str(problem) not in said]:
         raise unsaid[0]
     if monitor.problems:
@@ -124,7 +126,7 @@ def _follow_in_window(monitor: Monitor, stop: threading.Event, title: str, *, cl
         refused = any(isinstance(problem, InputError) for problem in monitor.problems)
         return stop.is_set() or refused or (close_at_end and monitor.done.is_set())
 
-    monitor.pixels, monitor.on_frame, monitor.on_notice = True, window.frame_arrived, notify
+    monitor.pixels, monitor.on_frame, monitor.on_notice = True, lambda *_: window.frame_arrived(), notify
     window.show()
     app.processEvents()  # the first frame waits for a window that is ready to paint
     window.close_when(should_close)

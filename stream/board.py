@@ -13,6 +13,7 @@ from stream.messages import CaptureStatus, EngineStatus, FrameHeader, Report
 
 OLD_AFTER = 0.5  # seconds behind the picture at which a finding is marked ...
 GONE_AFTER = 1.5  # ... and at which it is removed
+SECTOR_LAG = 1.1  # the longest that the engine keeps a sector after a menu or worklist has replaced it
 TRACE_SECONDS = 30
 
 Signal = Literal["starting", "playing", "no signal", "capture down", "ended"]
@@ -34,6 +35,7 @@ class Scene:
     notes: tuple[str, ...] = ()
     rate: float = 0.0
     captured: float = 0.0  # the frame's capture, on this machine's clock
+    position: float | None = None  # the frame's seconds into its file
 
 
 class Findings:
@@ -111,6 +113,13 @@ class Board:
         with self._lock:
             self._forget()
 
+    def begin_exam(self) -> None:
+        """The picture goes too, and so does any window that is still to come but began before now."""
+        with self._lock:
+            self._forget()
+            self._frame = None
+            self._floor = self._header.index + 1 if self._header else 0
+
     def add_frame(self, header: FrameHeader, frame: Frame | None, captured: float) -> None:
         with self._lock:
             before = self._header
@@ -127,15 +136,20 @@ class Board:
                 self._forget()
                 self._stream = report.stream
             self._findings.add(report)
+            floor = self._floor if self._header and self._header.stream == report.stream else 0
             self._trace.extend(
                 (finding.time, finding.score / finding.threshold)
                 for finding in report.findings
-                if isinstance(finding, WindowFinding) and finding.threshold > 0
+                if isinstance(finding, WindowFinding) and finding.threshold > 0 and finding.first >= floor
             )
 
     @property
     def header(self) -> FrameHeader | None:
         return self._header
+
+    @property
+    def capture(self) -> CaptureStatus:
+        return self._capture
 
     def scene(self) -> Scene:
         with self._lock:
@@ -146,6 +160,8 @@ class Board:
                 finding, window = self._findings.at(header.index, header.time)
                 if finding and finding.index < self._floor:
                     finding = window = None
+                if window and window.first < self._floor:
+                    window = None
                 old = finding is not None and header.time - finding.time > OLD_AFTER
             return Scene(
                 frame=self._frame,
@@ -161,6 +177,7 @@ class Board:
                 notes=self._capture.notes,
                 rate=self._capture.rate if signal == "playing" else 0.0,
                 captured=self._captured,
+                position=header.position if header else None,
             )
 
     def trace(self) -> list[tuple[float, float]]:

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -16,8 +17,9 @@ from stream.grabbers import Mode
 from stream.live import KEY_FRAME_TIMEOUT, OPEN_TIMEOUT, LiveClock, LiveSource, SignalLost, open_live
 from stream.messages import CaptureStatus, FrameHeader
 from stream.rate import RateMeter
-from stream.replay import LONGEST_WAIT, Pacer, Position, replay
+from stream.replay import LONGEST_WAIT, Pacer, Position, placed_frames
 from stream.sources import Recording, check_recording
+from stream.transport import Transport
 
 _RETRY_AFTER = 0.2
 _STATUS_EVERY = 0.5
@@ -52,7 +54,7 @@ class Capture:
     def __init__(self, settings: CaptureSettings, endpoints: Sequence[Endpoint]) -> None:
         self.feed = Feed[CaptureStatus, FrameHeader](
             endpoints,
-            CaptureStatus(live=settings.live),
+            CaptureStatus(live=settings.live, loop=settings.loop),
             keep=2 if settings.lossless else 1,
             lossless=settings.lossless,
         )
@@ -63,47 +65,96 @@ class Capture:
         self._meter = RateMeter()
         self._next_status = 0.0
         self._ended = False
+        self._cut = False
+        self._next = settings.start
         self._sending = threading.Lock()
+        self._transport = Transport(loop=settings.loop, on_change=self._show_transport)
 
-    def run(self) -> None:
-        """Returns when the recording ends, or after `end`. Raises InputError if the source is unusable."""
+    def run(self, *, linger: bool = False) -> None:
+        """Returns when the recording ends, or after `end`. Raises InputError if the source is unusable.
+
+        If it is to `linger`, a recording that has ended waits for a seek instead.
+        """
         if self._settings.live:
             self._follow(open_live(self._settings.source, self._settings.mode))
         else:
-            self._play(Path(self._settings.source))
+            self._play(Path(self._settings.source), linger)
         self.end()
+
+    def obey(self, line: str) -> None:
+        """`end`, `cut` (begin a new stream), or one of the transport's orders and its number."""
+        order, _, value = line.strip().partition(" ")
+        if order == "end":
+            threading.Thread(target=self.end, daemon=True).start()  # it waits for a frame that is leaving
+        elif order == "cut":
+            self._cut = True
+        else:
+            self._transport.obey(order, float(value or 0))
 
     def end(self) -> None:
         """Tell readers that no frame follows. Safe from any thread, even while the source blocks."""
         with self._sending:
             self._ended = True
-            self.feed.update(state="ended", detail=self.problem)
-            self.feed.promise(float("inf"))
+            self._show_end()
 
-    def _play(self, path: Path) -> None:
+    def _show_end(self) -> None:
+        self.feed.update(state="ended", detail=self.problem)
+        self.feed.promise(float("inf"))
+
+    def _show_transport(self) -> None:
+        transport = self._transport
+        self.feed.update(paused=transport.paused, speed=transport.speed, loop=transport.loop)
+
+    def _play(self, path: Path, linger: bool) -> None:
+        start = self._next
+        while True:
+            sought = self._play_from(path, start)
+            if sought is None and linger and not self._ended:
+                self._show_end()
+                sought = self._transport.next_seek()
+            if sought is None:
+                return
+            start, self._cut = replace(self._next, at=sought), True
+
+    def _play_from(self, path: Path, start: Position) -> float | None:
+        """To the end, or until another place is sought, which is returned."""
+
         def on_open(recording: Recording) -> None:
             self._recording = recording
+            self.feed.update(duration=recording.duration)
 
-        settings, pacer = self._settings, Pacer()
+        settings, transport, pacer = self._settings, self._transport, Pacer()
         self.feed.promise(_OPEN_TIME)
         began = time.monotonic()
         try:
-            for frame in replay(path, loop=settings.loop, start=settings.start, on_open=on_open):
-                assert self._recording
-                decode_ms = 1000 * (time.monotonic() - began)
-                if settings.wait_for_readers and frame.index == settings.start.index:
-                    self.feed.wait_for({"engine", "view"})
-                self.feed.promise(LONGEST_WAIT + _DECODE_TIME)
-                due = pacer.wait(frame.time) if settings.paced else time.monotonic()
-                self._send(frame, due, decode_ms, self._recording.notes, self._recording.exam)
-                if self._ended:
-                    return
-                self.feed.promise(_OPEN_TIME if settings.lossless else _DECODE_TIME)
-                began = time.monotonic()
+            with closing(placed_frames(path, lambda: transport.loop, start, on_open)) as frames:
+                for frame, position in frames:
+                    assert self._recording
+                    decode_ms = 1000 * (time.monotonic() - began)
+                    if settings.wait_for_readers and frame.index == settings.start.index:
+                        self.feed.wait_for({"engine", "view"})
+                    self.feed.promise(LONGEST_WAIT + _DECODE_TIME)
+                    due = pacer.wait(frame.time, transport.speed) if settings.paced else time.monotonic()
+                    if frame.index != start.index:  # the frame that was sought is shown even in a pause
+                        paused = transport.paused
+                        self.feed.promise(float("inf"))
+                        if (sought := transport.next_frame()) is not None:
+                            return sought
+                        if paused:
+                            pacer = Pacer()
+                            due = pacer.wait(frame.time)
+                    self._send(frame, due, decode_ms, self._recording.notes, self._recording.exam, position)
+                    self._next = Position(frame.index + 1, frame.time + 1 / self._recording.rate, frame.lap)
+                    if self._ended:
+                        break
+                    self.feed.promise(_OPEN_TIME if settings.lossless else _DECODE_TIME)
+                    began = time.monotonic()
         except InputError:
-            raise
+            if start.at is None:
+                raise
         except SonowatchError as error:
             self.problem = str(error.__cause__)  # without the path
+        return None
 
     def _follow(self, source: LiveSource) -> None:
         clock = LiveClock(self._settings.start.time)
@@ -116,8 +167,7 @@ class Capture:
                         self.feed.promise(OPEN_TIMEOUT)
                         self.feed.rejected_elsewhere = source.rejected
                         frame_time, broken = clock.place(picture.stamp, picture.arrived)
-                        if broken:
-                            self._stream, self._meter = new_id(), RateMeter()
+                        self._cut |= broken
                         decode_ms = 1000 * (time.monotonic() - picture.arrived)
                         frame = Frame(index, frame_time, picture.pixels)
                         self._send(frame, picture.arrived, decode_ms, source.notes)
@@ -137,8 +187,16 @@ class Capture:
             time.sleep(_RETRY_AFTER)
 
     def _send(
-        self, frame: Frame, captured: float, decode_ms: float, notes: list[str], exam: Exam | None = None
+        self,
+        frame: Frame,
+        captured: float,
+        decode_ms: float,
+        notes: list[str],
+        exam: Exam | None = None,
+        position: float | None = None,
     ) -> None:
+        if self._cut:
+            self._cut, self._stream, self._meter = False, new_id(), RateMeter()
         header = FrameHeader(
             stream=self._stream,
             index=frame.index,
@@ -151,6 +209,7 @@ class Capture:
             captured=captured,
             sent=time.monotonic(),
             decode_ms=decode_ms,
+            position=position,
         )
         with self._sending:
             if self._ended:

@@ -5,6 +5,7 @@ import itertools
 import logging
 import re
 import warnings
+from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -20,7 +21,7 @@ from stream.frames import Array, Exam
 from stream.limits import check_rate, check_size
 from stream.pixels import square_pixels
 from stream.sources import is_dicom
-from stream.timeline import ASSUMED_NOTE, ASSUMED_RATE
+from stream.timeline import ASSUMED_NOTE, ASSUMED_RATE, Timeline, on_screen_from
 from stream.video import VideoFile
 
 # pydicom's complaints quote the values of tags, which can name the patient.
@@ -82,16 +83,27 @@ class DicomFile:
             self._video = VideoFile(self._embedded_video())
             self.rate, self.notes = (rate, []) if rate else (self._video.rate, self._video.notes)
         self._timed = bool(rate)
+        self.duration = self._video.duration if self._video and not rate else self._count / self.rate
 
-    def pictures(self) -> Iterator[tuple[float | None, Array]]:
-        times = itertools.chain(self._times, itertools.repeat(None))
+    def pictures_from(self, seconds: float) -> Iterator[tuple[float, Array]]:
+        if self._video and not self._timed:
+            return self._video.pictures_from(seconds)
+        timeline = Timeline(self.rate)
+        if self._video:
+            return on_screen_from(seconds, ((timeline.place(at), pixels) for at, pixels in self.pictures()))
+        times = [timeline.place(at) for at in self._times or [None] * self._count]
+        first = max(bisect_right(times, seconds) - 1, 0)
+        return ((times[first + count], pixels) for count, (_, pixels) in enumerate(self.pictures(first)))
+
+    def pictures(self, first: int = 0) -> Iterator[tuple[float | None, Array]]:
+        times = itertools.chain(self._times[first:], itertools.repeat(None))
         if self._video:
             for time, pixels in self._video.pictures():
                 yield next(times) if self._timed else time, pixels
             return
-        count = 0
+        count = first
         try:
-            for pixels in itertools.islice(self._decode(), self._count):
+            for pixels in itertools.islice(self._decode(first), self._count - first):
                 count += 1
                 yield next(times), pixels
         except SonowatchError:
@@ -105,14 +117,18 @@ class DicomFile:
         if self._video:
             self._video.close()
 
-    def _decode(self) -> Iterator[Array]:
+    def _decode(self, first: int) -> Iterator[Array]:
         options = as_pixel_options(self._tags, pixel_keyword="PixelData")
         if len(self._pixel_header) == 12:
             options["pixel_vr"] = self._pixel_header[4:6].decode()
         colours = Colours(self._tags)
         aspect = _pixel_aspect(self._tags)
         for samples, properties in get_decoder(self._syntax).iter_array(
-            self._file, raw=True, decoding_plugin=_PLUGINS[self._syntax], **options
+            self._file,
+            indices=range(first, self._count) if first else None,
+            raw=True,
+            decoding_plugin=_PLUGINS[self._syntax],
+            **options,
         ):
             yield square_pixels(colours.apply(samples, str(properties["photometric_interpretation"])), aspect)
 

@@ -5,6 +5,7 @@ import re
 import socket
 import stat
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import zmq
@@ -50,10 +51,21 @@ def named_endpoint(name: str, link: str) -> Endpoint:
         raise InputError("this system has no private sockets: give a tcp:// address and keys")
     folder = _socket_root() / f"sonowatch-user{os.getuid()}"
     folder.mkdir(mode=0o700, exist_ok=True)
-    status = folder.lstat()
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
+    if not _is_private(folder):
         raise InputError(f"{folder} is open to other users: remove it")
     return Endpoint(f"ipc://{folder / name}.{link}")
+
+
+def private_sockets(pattern: str) -> list[Path]:
+    """Those in this user's private folders that a process listens on."""
+    if not HAS_NAMED_SOCKETS:
+        return []
+    found = []
+    for folder in _socket_root().glob("sonowatch-*"):
+        with suppress(OSError):  # its run has just ended
+            if _is_private(folder):
+                found += [file for file in folder.glob(pattern) if is_served(Endpoint(f"ipc://{file}"))]
+    return found
 
 
 def is_served(endpoint: Endpoint) -> bool:
@@ -62,6 +74,11 @@ def is_served(endpoint: Endpoint) -> bool:
         return False
     with socket.socket(socket.AF_UNIX) as probe:
         return probe.connect_ex(str(endpoint.socket_file)) == 0
+
+
+def _is_private(folder: Path) -> bool:
+    status = folder.lstat()
+    return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077
 
 
 def _socket_root() -> Path:

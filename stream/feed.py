@@ -26,6 +26,7 @@ from stream.messages import Ask, Item, Reply, Role, Status
 
 HEARTBEAT = 0.2
 _TICK_MS = 50
+_RECENT = 5.0  # seconds since a reader last asked, within which it is taken to be there
 
 
 def new_id() -> int:
@@ -51,6 +52,7 @@ class Feed(Generic[Status, Item]):
         self._items: deque[tuple[float, list[Any]]] = deque(maxlen=keep)
         self._count = self._taken = self._rejected = self._revision = 0
         self._roles: set[Role] = set()
+        self._asks: dict[bytes, tuple[float, Ask]] = {}  # each recent reader's latest, and when it came
         self._deadline = float("inf")
         self._closed = False
         self._changed = threading.Condition()
@@ -99,6 +101,16 @@ class Feed(Generic[Status, Item]):
         with self._changed:
             self._changed.wait_for(lambda: roles <= self._roles)
 
+    def let_readers_finish(self, seconds: float) -> None:
+        """Wait this long at most for each recent reader to take every item, and the status as it is now."""
+
+        def finished() -> bool:
+            recent = [ask for at, ask in self._asks.values() if time.monotonic() - at < _RECENT]
+            return all((ask.taken, ask.revision) == (self._count, self._revision) for ask in recent)
+
+        with self._changed:
+            self._changed.wait_for(finished, seconds)
+
     def __enter__(self) -> Self:
         return self
 
@@ -123,7 +135,7 @@ class Feed(Generic[Status, Item]):
                 self._bell.recv(4096)
             if self._socket in ready:
                 peer, *parts = self._socket.recv_multipart()
-                if ask := self._accept(parts):
+                if ask := self._accept(peer, parts):
                     waiting[peer] = _Waiting(ask, time.monotonic())
             # The engine goes first: its copy of a frame is the one that latency is measured by.
             for peer in sorted(waiting, key=lambda peer: waiting[peer].ask.role):
@@ -131,7 +143,7 @@ class Feed(Generic[Status, Item]):
                     self._socket.send_multipart([peer, *answer], copy=False)
                     del waiting[peer]
 
-    def _accept(self, parts: list[bytes]) -> Ask | None:
+    def _accept(self, peer: bytes, parts: list[bytes]) -> Ask | None:
         try:
             (data,) = parts
             if len(data) > MAX_ASK_BYTES:
@@ -142,6 +154,9 @@ class Feed(Generic[Status, Item]):
             return None
         if ask.feed == self._id:
             with self._changed:
+                now = time.monotonic()
+                self._asks = {who: last for who, last in self._asks.items() if now - last[0] < _RECENT}
+                self._asks[peer] = (now, ask)
                 self._roles.add(ask.role)
                 if ask.in_order:
                     self._taken = max(self._taken, min(ask.taken, self._count))

@@ -87,7 +87,6 @@ class _FFmpegSource:
                 format=opening.format,
                 container_options=opening.options,
                 timeout=(OPEN_TIMEOUT, READ_TIMEOUT),
-                metadata_errors="replace",
             ) as container:
                 yield from self._read(container)
         except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):

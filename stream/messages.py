@@ -10,11 +10,11 @@ from typing import Annotated, Generic, Literal, TypeVar
 import numpy as np
 from msgspec import Meta, Struct
 
-from stream.findings import Finding, FrameFinding, Picture, Start, WindowFinding
+from stream.findings import Finding, FrameFinding, Picture, Start, Summary, WindowFinding
 from stream.frames import Exam, Frame
 from stream.limits import MAX_PIXELS, MAX_SIDE
 
-Role = Literal["engine", "view"]
+Role = Literal["engine", "view", "subscriber"]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 Number = Annotated[float, Meta(ge=-1e12, le=1e12)]  # finite
 Side = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
@@ -57,6 +57,10 @@ class CaptureStatus(Struct, frozen=True, kw_only=True):
     detail: str = ""  # why there is no signal, or why the recording ended early
     notes: tuple[str, ...] = ()
     rate: Number = 0.0  # measured, not counting a picture that repeats the one before
+    duration: Number = 0.0  # of a recording, where it is known
+    paused: bool = False
+    speed: Number = 1.0
+    loop: bool = False
 
 
 class FrameHeader(Struct, frozen=True, kw_only=True):
@@ -73,6 +77,7 @@ class FrameHeader(Struct, frozen=True, kw_only=True):
     captured: Number  # when the frame arrived, or was due
     sent: Number
     decode_ms: Number
+    position: Number | None = None  # seconds into the file, whatever the lap and any seeks
 
     def __post_init__(self) -> None:
         if self.height * self.width > MAX_PIXELS:
@@ -86,6 +91,12 @@ class FrameHeader(Struct, frozen=True, kw_only=True):
 
 class EngineStatus(Struct, frozen=True, kw_only=True):
     start: Start | None = None  # None while the model loads
+
+
+class MonitorStatus(Struct, frozen=True, kw_only=True):
+    """What a monitor tells its subscribers."""
+
+    summary: Summary | None = None  # once it has stopped
 
 
 class Timing(Struct, frozen=True, kw_only=True):

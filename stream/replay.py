@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,30 +15,43 @@ _LONGEST_LAG = 0.5  # after a longer stall the replay carries on from there inst
 
 @dataclass(frozen=True)
 class Position:
-    """Where a restarted capture carries on, so that indices and times still increase."""
+    """Where capture carries on after a restart or a seek, so that indices and times still increase."""
 
     index: int = 0
     time: float = 0.0
     lap: int = 0
+    at: float | None = None  # seconds into the file
 
 
-def replay(
-    path: Path, *, loop: bool, start: Position, on_open: Callable[[Recording], None] = lambda _: None
-) -> Iterator[Frame]:
-    """The file's frames. A looped file begins a new lap at `start`; any other skips to it."""
-    if not loop:
+def replay(path: Path, *, loop: bool, start: Position) -> Iterator[Frame]:
+    return (frame for frame, _ in placed_frames(path, lambda: loop, start))
+
+
+def placed_frames(
+    path: Path,
+    looping: Callable[[], bool],
+    start: Position,
+    on_open: Callable[[Recording], None] = lambda _: None,
+) -> Generator[tuple[Frame, float]]:
+    """The file's frames, each with its seconds into the file.
+
+    Unless `start` has a place, a looped file begins a new lap there, and any other skips to its index.
+    """
+    skips = start.at is None and not looping()
+    index, at, skipped = start.index, start.at or 0.0, start.index if skips else 0
+    offset = 0.0 if skips else None
+    for lap in itertools.count(0 if skips else start.lap):
+        frame = None
         with open_recording(path) as recording:
             on_open(recording)
-            yield from itertools.islice(recording, start.index, None)
-        return
-    index, offset = start.index, start.time
-    for lap in itertools.count(start.lap):
-        with open_recording(path) as recording:
-            on_open(recording)
-            for frame in recording:
-                yield Frame(index, round(offset + frame.time, 6), frame.pixels, lap)
+            for frame in itertools.islice(recording.since(at), skipped, None):
+                offset = start.time - frame.time if offset is None else offset
+                yield Frame(index, round(offset + frame.time, 6), frame.pixels, lap), frame.time
                 index += 1
-        offset += frame.time + (frame.time / frame.index if frame.index else 1 / recording.rate)
+        if not looping() or frame is None or offset is None:
+            return
+        offset += frame.time + (frame.time / frame.index if frame.index and not at else 1 / recording.rate)
+        at, skipped = 0.0, 0
 
 
 class Pacer:
@@ -47,10 +60,11 @@ class Pacer:
     def __init__(self) -> None:
         self._last: tuple[float, float] | None = None
 
-    def wait(self, frame_time: float) -> float:
+    def wait(self, frame_time: float, speed: float = 1.0) -> float:
         """Returns when the frame was due, which is in the past if it is late."""
         now = time.monotonic()
-        due = now if self._last is None else self._last[0] + min(frame_time - self._last[1], LONGEST_WAIT)
+        last = self._last
+        due = now if last is None else last[0] + min((frame_time - last[1]) / speed, LONGEST_WAIT)
         time.sleep(max(due - now, 0))
         self._last = (now if now - due > _LONGEST_LAG else due, frame_time)
         return due

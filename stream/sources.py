@@ -13,11 +13,13 @@ from stream.timeline import Timeline
 
 class _Reader(Protocol):
     rate: float
+    duration: float
     notes: list[str]
 
     @property
     def exam(self) -> Exam | None: ...
     def pictures(self) -> Iterator[tuple[float | None, Array]]: ...
+    def pictures_from(self, seconds: float) -> Iterator[tuple[float, Array]]: ...
     def close(self) -> None: ...
 
 
@@ -33,14 +35,24 @@ class Recording:
         self.exam = reader.exam  # from the patient's age, where a DICOM file gives it
         self.notes = reader.notes  # what had to be assumed; can grow while frames are read
         self.rate = reader.rate  # nominal frames a second
+        self.duration = reader.duration  # seconds, as declared; 0 where that is unknown
         self._path, self._file, self._reader = path, file, reader
 
     def __iter__(self) -> Iterator[Frame]:
+        return self.since(0)
+
+    def since(self, seconds: float) -> Iterator[Frame]:
+        """From the frame that is on screen at `seconds`. Times are the file's; indices count from 0."""
         timeline = Timeline(self.rate)
         count = 0
         try:
-            for stamp, pixels in self._reader.pictures():
-                yield Frame(count, timeline.place(stamp), pixels)
+            timed = (
+                self._reader.pictures_from(seconds)
+                if seconds > 0
+                else ((timeline.place(stamp), pixels) for stamp, pixels in self._reader.pictures())
+            )
+            for time, pixels in timed:
+                yield Frame(count, time, pixels)
                 count += 1
             if not count:
                 raise InputError("holds no frame that can be decoded")

@@ -46,6 +46,9 @@ class Durations:
         values = [min(_BIN_RATIO ** bins[place], self._longest) for place in places]
         return Latency(*(round(value, 2) for value in (*values, self._longest)))
 
+    def latest(self) -> list[float]:
+        return list(self._recent)
+
     def recent(self) -> Latency | None:
         return Latency(*np.percentile(self._recent, [50, 95, 99, 100]).tolist()) if self._recent else None
 
@@ -83,6 +86,10 @@ class Tally:
     def recent(self, stage: Stage) -> Latency | None:
         with self._lock:
             return self._stages[stage].recent()
+
+    def latest(self, stage: Stage) -> list[float]:
+        with self._lock:
+            return self._stages[stage].latest()
 
     def take_timings(self) -> dict[Stage, Durations]:
         """The timings so far, after which they start afresh: a benchmark's way to leave warm-up out."""

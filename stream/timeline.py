@@ -1,6 +1,8 @@
 """Time that always increases, made from timestamps that may not."""
 
 import math
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from stream.limits import MAX_RATE
 
@@ -8,6 +10,8 @@ ASSUMED_RATE = 30.0
 ASSUMED_NOTE = f"no usable timing: {ASSUMED_RATE:.0f} frames a second is assumed"
 _LEAST_STEP = 0.5 / MAX_RATE
 _RESET = 1.0  # a timestamp this many seconds back belongs to a new clock; a nearer one is a slip
+
+Item = TypeVar("Item")
 
 
 class Timeline:
@@ -28,3 +32,15 @@ class Timeline:
                 time = stamp + self._offset
         self._time = time
         return round(time, 6)
+
+
+def on_screen_from(seconds: float, timed: Iterable[tuple[float, Item]]) -> Iterator[tuple[float, Item]]:
+    """The last item that is due by `seconds`, and all that follow."""
+    items, due = iter(timed), []
+    for item in items:
+        if item[0] > seconds:
+            due.append(item)
+            break
+        due = [item]
+    yield from due
+    yield from items

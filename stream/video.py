@@ -1,6 +1,8 @@
 """Pictures from anything FFmpeg decodes: video files, stills, grabbers and network streams."""
 
+import itertools
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 import av
@@ -14,7 +16,7 @@ from stream.errors import InputError, SonowatchError
 from stream.frames import Array
 from stream.limits import MAX_PIXELS, check_rate, check_size
 from stream.pixels import one_field, square_pixels
-from stream.timeline import ASSUMED_NOTE, ASSUMED_RATE
+from stream.timeline import ASSUMED_NOTE, ASSUMED_RATE, Timeline, on_screen_from
 from stream.truncation import is_cut_off
 
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg would paint a text file as a film
@@ -128,9 +130,7 @@ class VideoFile:
         self._cut_off = is_cut_off(file)
         file.seek(0)
         try:
-            self._container = av.open(
-                file, "r", metadata_errors="replace", container_options={"protocol_whitelist": "none"}
-            )
+            self._container = av.open(file, "r", container_options={"protocol_whitelist": "none"})
         except (av.FFmpegError, OSError) as error:
             cause = "is cut off before its index" if self._cut_off else "is not a video, DICOM or image file"
             raise InputError(cause) from error
@@ -139,13 +139,30 @@ class VideoFile:
         self._timed = self._decoder.is_timed and not self._assumed
         self.rate = self._decoder.rate or ASSUMED_RATE
         self.notes: list[str] = []
+        stream = self._decoder.stream
+        declared = (stream.duration or 0) * (stream.time_base or 0)
+        self.duration = float(declared or (self._container.duration or 0) / av.time_base) * self._timed
 
     def pictures(self) -> Iterator[tuple[float | None, Array]]:
-        try:
+        with self._reading():
             for count, frame in enumerate(self._frames()):
                 if count == 1 and self._assumed:  # a still needs no timing
                     self.notes.append(ASSUMED_NOTE)
                 yield frame.time if self._timed else None, self._decoder.pixels(frame)
+
+    def pictures_from(self, seconds: float) -> Iterator[tuple[float, Array]]:
+        """Decodes from the key frame before, or from the start where the file has no usable clock."""
+        with self._reading():
+            timeline = Timeline(self.rate)
+            frames = self._from_key_frame(seconds) if self._timed else self._frames()
+            timed = ((timeline.place(frame.time if self._timed else None), frame) for frame in frames)
+            for time, frame in on_screen_from(seconds, timed):
+                yield time, self._decoder.pixels(frame)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
         except av.FFmpegError as error:
             raise SonowatchError(
                 "is cut off" if self._cut_off else f"is damaged ({error.strerror})"
@@ -161,3 +178,25 @@ class VideoFile:
     def _frames(self) -> Iterator[av.VideoFrame]:
         for packet in self._container.demux(self._decoder.stream):
             yield from self._decoder.decode(packet)
+
+    def _from_key_frame(self, seconds: float) -> Iterator[av.VideoFrame]:
+        """The first frame, which times count from; then those from a key frame at or before `seconds`."""
+        frames = self._frames()
+        if (first := next(frames, None)) is None:
+            return
+        yield first
+        if first.pts is not None and first.time_base:
+            damaged = self._decoder.damaged
+            for early in (0, 2, 15, seconds):  # a file without an index lands after the place asked for
+                try:
+                    target = first.pts + int(max(seconds - early, 0) / first.time_base)
+                    self._container.seek(target, stream=self._decoder.stream)
+                except av.FFmpegError:
+                    break
+                frames = self._frames()
+                landed = next(frames, None)
+                self._decoder.damaged = damaged
+                if landed and (early >= seconds or (landed.time or 0) - first.time <= seconds):
+                    frames = itertools.chain([] if landed.pts == first.pts else [landed], frames)
+                    break
+        yield from frames

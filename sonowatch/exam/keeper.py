@@ -1,0 +1,201 @@
+"""Puts each frame with its findings, compresses it and hands it to the exam, off the picture's path."""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sonowatch.exam.exam import Exam
+from sonowatch.exam.moment import KEPT_PIXELS, LOOK_BACK_PIXELS, Buffer, Moment, pack
+from sonowatch.exam.patient_guard import PatientGuard
+from stream.board import GONE_AFTER, OLD_AFTER, Findings
+from stream.findings import FrameFinding, Start, WindowFinding
+from stream.frames import Frame
+from stream.messages import FrameHeader, Report
+
+_TICK = 0.1
+_PATIENCE = 1.0  # seconds that a frame waits for its finding ...
+_MOST_WAITING = 8  # ... unless more than this many are waiting, uncompressed
+_RECENT = 512  # moments that a late window can still reach
+
+
+class _Waiting(NamedTuple):
+    header: FrameHeader
+    frame: Frame
+    since: float
+
+
+class Keeper:
+    """`take_frame` and `take_report` only append to a queue. While there is a `doubt` whether this is the
+    same patient, moments are held apart, and go to whichever exam the user then names.
+    """
+
+    def __init__(
+        self, on_failure: Callable[[Exception], None], clock: Callable[[], float] = time.time
+    ) -> None:
+        self.exam = Exam()
+        self.doubt: str | None = None
+        self.clock = clock
+        self._on_failure = on_failure
+        self._frames: deque[_Waiting] = deque(maxlen=3 * _MOST_WAITING)
+        self._reports: deque[Report] = deque()
+        self._wake = threading.Event()
+        self._lock = threading.RLock()
+        self._closed = False
+        self._guard = PatientGuard(clock(), wary=False)
+        self._held = Buffer(math.inf)
+        self._recent: deque[Moment] = deque(maxlen=_RECENT)
+        self._findings = Findings()
+        self._stream: int | None = None
+        self._start: Start | None = None
+        self._analysed = -1
+        self._newest: FrameHeader | None = None
+        self._settled: FrameHeader | None = None
+        self._floor = (0, 0)  # a stream, and its first frame of this patient and picture size
+        self._thread = threading.Thread(target=self._run, name="keeper", daemon=True)
+        self._thread.start()
+
+    def take_frame(self, header: FrameHeader, frame: Frame | None) -> None:
+        if frame:
+            self._newest = header
+            self._frames.append(_Waiting(header, frame, time.monotonic()))
+
+    def take_report(self, report: Report) -> None:
+        if not self._closed:
+            self._reports.append(report)
+            self._wake.set()  # not on a frame: compressing it then would compete with the engine
+
+    def moments(self) -> list[Moment]:
+        """What there is to look back on."""
+        with self._lock:
+            return self._held.moments() if self.doubt else self.exam.moments()
+
+    def same_patient(self) -> None:
+        with self._lock:
+            held, self._held, self.doubt = self._held.moments(), Buffer(math.inf), None
+            self._guard = PatientGuard(self.clock(), wary=self._guard.is_wary)
+            for moment in held:
+                self.exam.add(moment)
+
+    def new_exam(self) -> None:
+        """The old one is closed. What was held apart opens the new one."""
+        with self._lock:
+            self.exam.close()
+            self.exam = Exam()
+            if self.doubt:
+                return self.same_patient()
+            self._guard = PatientGuard(self.clock(), wary=True)
+            self._frames.clear()
+            self._recent.clear()
+            if self._newest:
+                self._floor = (self._newest.stream, self._newest.index + 1)
+
+    def close(self) -> None:
+        self._closed = True
+        self._wake.set()
+        self._thread.join()
+        self.exam.close()
+
+    def _run(self) -> None:
+        try:
+            while not self._closed:
+                self._wake.wait(_TICK)
+                self._wake.clear()
+                self._step()
+            self._step()
+        except Exception as error:
+            self._closed = True
+            self._on_failure(error)
+
+    def _step(self) -> None:
+        with self._lock:
+            self._check_patient()
+            while self._reports:
+                self._read(self._reports.popleft())
+            self._settle()
+
+    def _check_patient(self) -> None:
+        live = self._newest is not None and self._newest.position is None
+        if live and (doubt := self._guard.doubt(self.clock())):
+            self._guard = PatientGuard(self.clock(), wary=True)
+            self._held = Buffer(math.inf)  # after a second break, what was held may be of a third patient
+            if self.exam.has_content:
+                self.doubt = self.doubt or doubt
+            elif self.exam.extent()[1]:
+                self.exam = Exam()  # only its last 30 seconds are lost, which nobody asked to keep
+
+    def _read(self, report: Report) -> None:
+        if report.stream != self._stream:
+            while self._frames and self._frames[0].header.stream == self._stream:
+                self._keep(self._frames.popleft())
+            self._stream, self._findings, self._analysed = report.stream, Findings(), -1
+        self._start = report.start
+        self._findings.add(report)
+        for finding in report.findings:
+            if isinstance(finding, FrameFinding):
+                self._analysed = finding.index
+            elif isinstance(finding, WindowFinding) and self._is_ours(report.stream, finding.first):
+                self._place_late(finding, closing=report.last)
+        self._settle()
+
+    def _settle(self) -> None:
+        while self._frames:
+            header, _, since = self._frames[0]
+            answered = header.stream == self._stream and header.index <= self._analysed
+            overdue = len(self._frames) > _MOST_WAITING or time.monotonic() - since > _PATIENCE
+            if not (answered or overdue or self._closed):
+                return
+            self._keep(self._frames.popleft())
+
+    def _keep(self, waiting: _Waiting) -> None:
+        header, frame, _ = waiting
+        before, self._settled = self._settled, header
+        if before and (before.width, before.height) != (header.width, header.height):
+            self._floor = (header.stream, before.index + 1 if before.stream == header.stream else 0)
+        finding, window = (
+            self._findings.at(header.index, header.time) if header.stream == self._stream else (None, None)
+        )
+        if finding and not (
+            header.time - finding.time <= OLD_AFTER and self._is_ours(header.stream, finding.index)
+        ):
+            finding = None
+        moment = Moment(
+            picture=pack(frame.pixels, KEPT_PIXELS if self.exam.is_recording else LOOK_BACK_PIXELS),
+            stream=header.stream,
+            index=header.index,
+            time=header.time,
+            position=header.position,
+            finding=finding,
+            window=window if finding and window and self._is_ours(header.stream, window.first) else None,
+            start=self._start,
+            at=header.time,
+        )
+        if header.position is None and not self._guard.admits(moment, self.clock()):
+            return
+        self._recent.append(moment)
+        if self.doubt:
+            self._held.add(moment)
+        else:
+            self.exam.add(moment, frame.pixels)
+
+    def _place_late(self, window: WindowFinding, *, closing: bool) -> None:
+        """On the frames that were kept before it came: from its last on, or all of a short loop's."""
+        covered = []
+        for moment in reversed(self._recent):
+            if moment.stream != self._stream or moment.index < (window.first if closing else window.last):
+                break
+            finding = moment.finding
+            if not finding or (closing and moment.index > window.last):
+                continue
+            if not closing and (finding.not_scored or finding.sector != window.sector):
+                covered.clear()  # nor any frame after it
+            elif moment.time - window.time <= GONE_AFTER:
+                covered.append(moment)
+        for moment in covered:
+            moment.window = window
+        self.exam.revise(covered[::-1])
+
+    def _is_ours(self, stream: int, index: int) -> bool:
+        return stream != self._floor[0] or index >= self._floor[1]

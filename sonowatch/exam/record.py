@@ -1,0 +1,157 @@
+"""An exam record: one SQLite file. This reads it, and `recorder` writes it. See docs/exams.md."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from sonowatch.exam.digest import Digest, Overview
+from sonowatch.exam.moment import Moment, Packed
+from stream.errors import InputError
+from stream.findings import FrameFinding, Start, WindowFinding
+from stream.frames import Array
+from stream.limits import check_size
+from stream.messages import Report
+
+FORMAT = 1
+FILE_NAME = "exam.sonowatch"
+APPLICATION_ID = int.from_bytes(b"SnWt")
+BUSY_SECONDS = 60  # how long a reader and the writer wait for each other
+
+_MOMENT = """(number INTEGER PRIMARY KEY, at REAL, stream INTEGER, frame INTEGER, time REAL, position REAL,
+    start INTEGER, finding TEXT, last INTEGER,
+    width INTEGER, height INTEGER, x INTEGER, y INTEGER, w INTEGER, h INTEGER, jpeg BLOB)"""
+SCHEMA = f"""
+    BEGIN;
+    PRAGMA application_id = {APPLICATION_ID};
+    PRAGMA user_version = {FORMAT};
+    CREATE TABLE exam (overview TEXT, masked INTEGER, closed INTEGER);
+    CREATE TABLE starts (id INTEGER PRIMARY KEY, record TEXT);
+    CREATE TABLE windows (stream INTEGER, last INTEGER, record TEXT, PRIMARY KEY (stream, last));
+    CREATE TABLE frames {_MOMENT};
+    CREATE TABLE stills {_MOMENT};
+    INSERT INTO exam VALUES (NULL, 1, 0);
+"""
+
+
+def record_file(path: Path) -> Path:
+    """An exam is named by its record, or by the folder that holds that."""
+    return path / FILE_NAME if path.is_dir() else path
+
+
+def is_record(path: Path) -> bool:
+    with suppress(OSError):
+        if (file := record_file(path)).is_file():
+            with file.open("rb") as opened:
+                head = opened.read(72)
+            return head.startswith(b"SQLite format 3\0") and int.from_bytes(head[68:]) == APPLICATION_ID
+    return False
+
+
+class Record:
+    """Belongs to one thread. Findings are read at once, and pictures as they are asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = record_file(path)
+        if not is_record(path):
+            raise InputError(f"{path}: {'is not an exam record' if path.exists() else 'no such file'}")
+        with self._reading():
+            self._db = sqlite3.connect(self.path, timeout=BUSY_SECONDS)
+            try:
+                self._load()
+            except BaseException:
+                self._db.close()
+                raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    def packed(self, table: str, number: int) -> Packed:
+        with self._reading():
+            query = f"SELECT width, height, x, y, w, h, jpeg FROM {table} WHERE number = ?"
+            width, height, x, y, w, h, jpeg = self._db.execute(query, [number]).fetchone()
+            check_size(width, height)
+            if not (0 <= x <= x + w <= width and 0 <= y <= y + h <= height):
+                raise ValueError("a picture lies outside its frame")
+            return Packed(width, height, (x, y, w, h), jpeg)
+
+    def _load(self) -> None:
+        db = self._db
+        db.execute("BEGIN")  # one state of a record that is still being written
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+            raise InputError(
+                f"{self.path}: has format {version}, and this Sonowatch reads {FORMAT}: upgrade it"
+            )
+        overview, masked, closed = db.execute("SELECT overview, masked, closed FROM exam").fetchone()
+        self.masked = bool(masked)  # every picture in it
+        self.closed = bool(closed)  # false after a kill or a full disk, and while it is written
+        starts = {key: _decode(text, Start) for key, text in db.execute("SELECT id, record FROM starts")}
+        windows = {
+            (stream, last): _decode(text, WindowFinding)
+            for stream, last, text in db.execute("SELECT stream, last, record FROM windows")
+        }
+        self.moments = list(self._moments("frames", starts, windows))
+        stills = {moment.number: moment for moment in self._moments("stills", starts, windows)}
+        for still in stills.values():
+            still.picture = self.packed("stills", still.number)
+        self.digest = Digest(_decode(overview, Overview), stills)
+        db.rollback()
+        if starts:  # the checks that findings get on a socket
+            Report(stream=0, start=next(iter(starts.values())), findings=list(windows.values()))
+
+    def _moments(self, table: str, starts: dict[int, Any], windows: dict[Any, Any]) -> Iterator[Moment]:
+        query = (
+            f"SELECT number, at, stream, frame, time, position, start, finding, last FROM {table} ORDER BY 1"
+        )
+        outline = None
+        for number, at, stream, index, time, position, start, text, last in self._db.execute(query):
+            finding = _decode(text, FrameFinding) if text else None
+            if finding and finding.outline == outline:  # one copy serves a long recording
+                finding = msgspec.structs.replace(finding, outline=outline)
+            outline = finding.outline if finding else outline
+            yield Moment(
+                picture=_Stored(self, table, number),
+                stream=stream,
+                index=index,
+                time=time,
+                position=position,
+                finding=finding,
+                window=windows.get((stream, last)),
+                start=starts.get(start),
+                number=number,
+                at=at,
+            )
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, msgspec.MsgspecError, TypeError, ValueError) as error:
+            raise InputError(f"{self.path}: the exam record is damaged ({error})") from error
+
+
+@dataclass(frozen=True, slots=True)
+class _Stored:
+    record: Record
+    table: str
+    number: int
+
+    def pixels(self) -> Array:
+        return self.record.packed(self.table, self.number).pixels()
+
+
+def _decode(text: str, kind: Any) -> Any:
+    return _decoder(kind).decode(text)
+
+
+@cache
+def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind)

@@ -1,0 +1,165 @@
+"""Writes an exam record on a thread of its own, so that a slow disk holds up nothing."""
+
+import queue
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from sonowatch.exam.digest import Digest
+from sonowatch.exam.moment import Moment, Packed, pack, pack_sector
+from sonowatch.exam.record import BUSY_SECONDS, SCHEMA
+from stream.board import SECTOR_LAG
+from stream.findings import Start, WindowFinding
+
+_COMMIT_EVERY = 0.5  # seconds; the most that a kill can lose of what has been written
+_MOST_WAITING = 6000  # jobs: minutes of video, beyond which the disk is taken to have failed
+
+
+class Recorder:
+    """Makes a new file. `on_failure` gets the cause, after which nothing more is written."""
+
+    def __init__(self, path: Path, digest: Digest, on_failure: Callable[[str], None]) -> None:
+        self.path = path
+        self.failed = False
+        self._on_failure = on_failure
+        self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._starts: list[Start] = []
+        self._stills: set[int] = set()
+        self._window: WindowFinding | None = None
+        self._had_sector = False
+        self._thread = threading.Thread(target=self._run, args=[digest], name="recorder")
+        self._thread.start()
+
+    def add(self, moment: Moment, *, masked: bool) -> None:
+        self._put(partial(self._write_frame, moment, masked))
+
+    def revise(self, moments: list[Moment]) -> None:
+        """Their window has arrived since they were added."""
+        self._put(partial(self._write_windows, moments))
+
+    def summarise(self, digest: Digest) -> None:
+        self._put(partial(self._write_digest, digest))
+
+    def mark(self, *, closed: bool) -> None:
+        """Whether the record is whole, should nothing more be written."""
+        self._put(lambda: self._db.execute("UPDATE exam SET closed = ?", [closed]))
+
+    def written(self) -> Callable[[], bool]:
+        """Returns a test of whether all that was asked for so far is on disk, or has failed."""
+        done = threading.Event()
+        self._put(lambda: (self._db.commit(), done.set()))
+        return lambda: done.is_set() or not self._thread.is_alive()
+
+    def close(self) -> None:
+        """Returns at once. The process does not exit before the rest is written."""
+        self._jobs.put(None)
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _put(self, job: Callable[[], object]) -> None:
+        if not self.failed and self._jobs.qsize() > _MOST_WAITING:
+            self._fail("the disk is too slow")
+            self.close()
+        if not self.failed:
+            self._jobs.put(job)
+
+    def _fail(self, cause: str) -> None:
+        self.failed = True
+        self._on_failure(cause)
+
+    def _run(self, digest: Digest) -> None:
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.touch(mode=0o600, exist_ok=False)
+            with closing(sqlite3.connect(self.path, timeout=BUSY_SECONDS)) as self._db:
+                self._db.execute("PRAGMA secure_delete = ON")  # a rejected picture leaves no trace
+                self._db.executescript(SCHEMA)
+                self._write_digest(digest)
+                self._work()
+        except OSError as error:
+            self._fail((error.strerror or "writing failed").lower())
+        except sqlite3.Error as error:
+            self._fail(
+                "the disk is full" if "full" in str(error) else f"the disk is full or failing: {error}"
+            )
+
+    def _work(self) -> None:
+        committed = 0.0
+        while True:
+            if time.monotonic() - committed >= _COMMIT_EVERY:
+                self._db.commit()
+                committed = time.monotonic()
+            try:
+                job = self._jobs.get(timeout=_COMMIT_EVERY / 2)
+            except queue.Empty:
+                if threading.main_thread().is_alive():
+                    continue
+                job = None
+            if job is None:
+                return self._db.commit()
+            job()
+
+    def _write_frame(self, moment: Moment, masked: bool) -> None:
+        has_sector = bool(moment.finding and moment.finding.box)
+        if not masked:
+            self._db.execute("UPDATE exam SET masked = 0")
+            picture = moment.picture if isinstance(moment.picture, Packed) else pack(moment.picture.pixels())
+        else:
+            picture = pack_sector(moment.picture.pixels(), moment.finding)
+            if self._had_sector and moment.finding and not has_sector:
+                self._db.execute(
+                    "UPDATE frames SET jpeg = NULL WHERE number > ? AND at > ?",
+                    [moment.number - 1000, moment.at - SECTOR_LAG],
+                )
+        self._had_sector = has_sector if moment.finding else self._had_sector
+        self._insert("frames", moment, picture)
+
+    def _write_windows(self, moments: list[Moment]) -> None:
+        for moment in moments:
+            last = self._window_key(moment)
+            for table in ("frames", "stills"):
+                self._db.execute(f"UPDATE {table} SET last = ? WHERE number = ?", [last, moment.number])
+
+    def _write_digest(self, digest: Digest) -> None:
+        self._db.execute("UPDATE exam SET overview = ?", [_json(digest.overview)])
+        for number in self._stills - digest.stills.keys():
+            self._db.execute("DELETE FROM stills WHERE number = ?", [number])
+        for number in digest.stills.keys() - self._stills:
+            still = digest.stills[number]
+            self._insert("stills", still, pack_sector(still.picture.pixels(), still.finding))
+        self._stills = set(digest.stills)
+
+    def _insert(self, table: str, moment: Moment, picture: Packed) -> None:
+        place = (moment.number, moment.at, moment.stream, moment.index, moment.time, moment.position)
+        found = (
+            self._start_key(moment.start),
+            moment.finding and _json(moment.finding),
+            self._window_key(moment),
+        )
+        row = (*place, *found, picture.width, picture.height, *picture.box, picture.jpeg)
+        self._db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+    def _start_key(self, start: Start | None) -> int | None:
+        if start and start not in self._starts:
+            self._db.execute("INSERT INTO starts VALUES (?, ?)", [len(self._starts), _json(start)])
+            self._starts.append(start)
+        return self._starts.index(start) if start else None
+
+    def _window_key(self, moment: Moment) -> int | None:
+        if (window := moment.window) and window is not self._window:
+            self._window = window
+            self._db.execute(
+                "INSERT OR IGNORE INTO windows VALUES (?, ?, ?)", [moment.stream, window.last, _json(window)]
+            )
+        return window.last if window else None
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
