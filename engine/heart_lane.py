@@ -84,12 +84,12 @@ class HeartLane:
     def _settled(self, runners: HeartRunners, pictures: Array) -> Array:
         """The state that a long run of this window would have left."""
         state: Array = np.zeros((1, 1, COARSE_SIZE, COARSE_SIZE), np.float32)
-        if self._model.map_kind == "exact":
+        if runners.settling is None:  # exact MAP carries no state
             return state
         state, perturbation, _ = runners.map(pictures, state)
-        step, start = (runners.settling, [perturbation - state]) if runners.settling else (runners.map, [])
+        start = perturbation - state
         for _ in range(COLD_STEPS - 2):
-            state = step(pictures, state, *start)[0]
+            state = runners.settling(pictures, state, start)[0]
         return state
 
     def _sample_maps(self, window: Window, pictures: Array) -> Array:

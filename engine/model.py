@@ -31,7 +31,7 @@ class HeartRunners:
 
     @cached_property
     def settling(self) -> Runner | None:
-        return None if self._exact or not self._heart.settling else self._load(self._heart.settling)
+        return None if self._exact else self._load(self._heart.settling)
 
     @cached_property
     def chamber(self) -> Runner | None:
@@ -79,10 +79,6 @@ class Model:
             for runners in hearts.values():
                 runners.load_now()
         return load_checked(backend, folder, manifest.views.graph), hearts
-
-    @property
-    def reconstructions(self) -> dict[str, Runner]:
-        return {view: runners.reconstruction for view, runners in self.hearts.items()}
 
     def calibration(self, view: str) -> Calibration:
         if found := self.manifest.hearts[view].calibrations.get(self.map_kind):

@@ -64,16 +64,16 @@ class Calibration(Struct, frozen=True):
     reference_scores: list[float]  # one for each held-out normal patient, sorted
 
 
-class HeartModel(Struct, frozen=True, omit_defaults=True):
+class HeartModel(Struct, frozen=True):
     rolling: Graph
+    settling: Graph  # a cheaper `rolling` for repeated steps on one window
     reconstruction: Graph
     chamber: Graph | None  # for the wall-motion term, where the training data had outlines
     population: Exam
     reference_hearts: str
     calibrations: dict[MapKind, Calibration]
-    trained_on: list[str]
+    trained_on: dict[str, list[str]]  # by key: the first weights may come from a pack with another
     calibrated_on: list[str]
-    settling: Graph | None = None  # a cheaper `rolling` for repeated steps on one window
 
     def graphs(self) -> list[Graph]:
         return [graph for graph in (self.rolling, self.settling, self.reconstruction, self.chamber) if graph]
@@ -95,6 +95,13 @@ class Manifest(Struct, frozen=True):
 
     def graphs(self) -> list[Graph]:
         return [self.views.graph, *(graph for heart in self.hearts.values() for graph in heart.graphs())]
+
+    def fitted_on(self) -> list[tuple[str, list[str]]]:
+        """Every list of hashes that stands for training or calibration data, with its key."""
+        own = [self.views.trained_on, self.views.calibrated_on]
+        own += [heart.calibrated_on for heart in self.hearts.values()]
+        keyed = [pair for heart in self.hearts.values() for pair in heart.trained_on.items()]
+        return [(self.patient_key, hashes) for hashes in own] + keyed
 
     def file_names(self) -> set[str]:
         return {name for graph in self.graphs() for name in (graph.weights, *graph.files.values())}

@@ -29,8 +29,8 @@ def evaluate_pack(
     if not overwrite and (data_file.exists() or page_file.exists()):
         raise InputError(f"{out} holds an evaluation: choose another --out, or add --overwrite")
     for manifest in (judged.manifest for judged in (model, framewise) if judged):
-        for part in (manifest.views, *manifest.hearts.values()):
-            refuse_fitted(manifest.patient_key, [*part.trained_on, *part.calibrated_on], rows, "fitted")  # type: ignore[attr-defined]
+        for key, fitted in manifest.fitted_on():
+            refuse_fitted(key, fitted, rows, "fitted")
     out.mkdir(parents=True, exist_ok=True)
 
     manifest, pictures = model.manifest, judge(model, rows)

@@ -110,7 +110,8 @@ def calibrate(
         )
     for view, normal in by_view.items():
         require_patients(len({row.patient for row in normal}), "are given")
-        refuse_fitted(key, manifest.hearts[view].trained_on, normal, "trained")
+        for its_key, trained_on in manifest.hearts[view].trained_on.items():
+            refuse_fitted(its_key, trained_on, normal, "trained")
     if ocd:
         known = [row for row in rows if row.view in manifest.views.labels]
         if missing := sorted(manifest.views.labels.keys() - {row.view for row in known}):

@@ -34,7 +34,10 @@ def build_engine(onnx_file: Path) -> bytes:
     if not parser.parse_from_file(str(onnx_file)):
         causes = "; ".join(parser.get_error(i).desc() for i in range(parser.num_errors))
         raise Unusable(f"cannot parse {onnx_file.name}: {causes}")
-    plan = builder.build_serialized_network(network, builder.create_builder_config())
+    config = builder.create_builder_config()
+    if hasattr(trt.BuilderFlag, "REQUIRE_USER_ALLOCATION"):  # TensorRT-RTX needs it for a CUDA graph
+        config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)
+    plan = builder.build_serialized_network(network, config)
     if plan is None:
         raise Unusable(f"cannot build an engine from {onnx_file.name}")
     return bytes(plan)

@@ -35,9 +35,9 @@ class TensorRt:
         names = [*graph.inputs, *graph.outputs]
 
         def enqueue(inputs: list[Tensor], outputs: list[Tensor], stream: torch.cuda.Stream) -> None:
-            for name, tensor in zip(names, inputs + outputs, strict=True):
-                context.set_tensor_address(name, tensor.data_ptr())
-            if not context.execute_async_v3(stream.cuda_stream):
+            named = zip(names, inputs + outputs, strict=True)
+            bound = all(context.set_tensor_address(name, tensor.data_ptr()) for name, tensor in named)
+            if not (bound and context.execute_async_v3(stream.cuda_stream)):
                 raise Unusable(f"cannot run engine {engine.name}")
 
         return CudaRunner(graph, enqueue)
