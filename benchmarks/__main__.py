@@ -1,55 +1,127 @@
 """`sonowatch bench`."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from benchmarks import latency as timing
-from benchmarks.harness import looped, reporting
+from benchmarks.harness import looped
+from benchmarks.report import reporting
 from sonowatch.cli import new_app, run
 from sonowatch.commands import options as o
 from sonowatch.settings import EngineSettings
+from stream.capture import CaptureSettings
 
 app = new_app("Benchmarks. Without a name, `latency` runs. The window opens wherever there is a display.")
 Json = Annotated[Path | None, Option("--json", metavar="FILE", help="Also write the figures as JSON.")]
+Plot = Annotated[Path | None, Option("--plot", metavar="FILE.png", help="Also plot them. Needs matplotlib.")]
 Seconds = Annotated[float, Option(min=1, help="How long to measure, after warm-up.")]
+Files = Annotated[int, Option(min=1, help="How many files are many.")]
+Only = Annotated[list[str] | None, Option(metavar="PART", help="Run only this part; repeat for more.")]
 
 
 @app.command()
 def latency(
-    file: Annotated[Path | None, Argument(help="A recording to loop.", show_default="the demo cine")] = None,
-    size: Annotated[str, Option(metavar="WIDTHxHEIGHT", help="Of the demo cine.")] = "640x480",
-    rate: Annotated[int, Option(min=1, help="Frames a second of the demo cine.")] = 30,
+    source: Annotated[
+        str | None, Argument(help="A recording to loop, or a live source.", show_default="the demo cine")
+    ] = None,
+    size: Annotated[str | None, Option(metavar="WIDTHxHEIGHT", help="Of the demo cine or a grabber.")] = None,
+    rate: Annotated[int | None, Option(min=1, help="Frames a second, likewise.")] = None,
     seconds: Seconds = 10,
     json: Json = None,
+    plot: Plot = None,
     pack: o.PackOption = None,
     backend: o.BackendOption = "auto",
     exam: o.ExamOption = None,
 ) -> None:
-    """Latency by stage and dropped frames, through all three processes with both lanes."""
-    mode = o.grabber_mode(size, rate, None)
-    with reporting(json) as figures, looped(file, mode.size or (640, 480), rate) as capture:
-        figures |= timing.by_stage(capture, o.engine_settings(pack, backend, exam, None), seconds)
+    """Latency by stage and drops through all three processes; for a recording, unpaced throughput too."""
+    mode, engine = o.grabber_mode(size, rate, None), o.engine_settings(pack, backend, exam, None)
+    # A grabber's number, name or device has no suffix, and is no file.
+    live = bool(
+        source and ("://" in source or not (Path(source).suffix[1:].isalnum() or Path(source).is_file()))
+    )
+    given = nullcontext(CaptureSettings(source=source or "", live=live, loop=not live, mode=mode))
+    with (
+        reporting(json, plot) as figures,
+        given if source else looped(mode.size or (640, 480), rate or 30) as capture,
+    ):
+        figures |= timing.by_stage(capture, engine, seconds)
+        if not live:
+            figures |= timing.unpaced(capture, engine, min(seconds, 10))
 
 
 @app.command()
-def peers(threads: Annotated[int, Option(min=1)] = 1, json: Json = None, pack: o.PackOption = None) -> None:
+def speed(
+    seconds: Seconds = 60,
+    files: Files = 1000,
+    json: Json = None,
+    plot: Plot = None,
+    pack: o.PackOption = None,
+) -> None:
+    """Every speed target in one run: latency, launch, peers and throughput. Needs the `bench` extra."""
+    from benchmarks import targets
+
+    with reporting(json, plot) as figures:
+        figures |= targets.measure(pack, seconds, files)
+
+
+@app.command()
+def peers(
+    threads: Annotated[int, Option(min=1)] = 2,
+    json: Json = None,
+    plot: Plot = None,
+    pack: o.PackOption = None,
+) -> None:
     """The model's steps beside ONNX Runtime and eager torch. Needs the `bench` extra."""
     from benchmarks.peers import compare
 
-    with reporting(json) as figures:
-        figures |= {name: round(value, 2) for name, value in compare(pack, threads).items()}
+    with reporting(json, plot) as figures:
+        figures |= compare(pack, threads)
+
+
+@app.command()
+def throughput(
+    seconds: Annotated[float, Option(min=1, help="The one clip's length.")] = 60,
+    files: Files = 1000,
+    json: Json = None,
+    plot: Plot = None,
+    pack: o.PackOption = None,
+) -> None:
+    """`analyze` beside a researcher's loop of OpenCV and torch. Needs the `bench` extra."""
+    from benchmarks.throughput import beside_the_loop
+
+    with reporting(json, plot) as figures:
+        figures |= beside_the_loop(pack, seconds, files)
+
+
+@app.command()
+def launch(json: Json = None, plot: Plot = None, pack: o.PackOption = None) -> None:
+    """From launch to the first finding, beside importing the libraries."""
+    from benchmarks.launch import first_finding
+
+    with reporting(json, plot) as figures:
+        figures |= first_finding(pack)
+
+
+@app.command()
+def interfaces(
+    seconds: Seconds = 20, files: Files = 1000, only: Only = None, json: Json = None, plot: Plot = None
+) -> None:
+    """Each command and the API, from 320x240 to 4K. Needs the `bench` extra and the ffmpeg program."""
+    from benchmarks.interfaces import measure
+
+    with reporting(json, plot) as figures:
+        figures |= measure(seconds, files, only or [])
 
 
 @app.command()
 def accuracy(
     data: Annotated[Path, Argument(help="The public data; see docs/training.md.")],
     split: Literal["val", "test"] = "test",
-    only: Annotated[
-        list[str] | None, Option(metavar="PART", help="Run only this part; repeat for more.")
-    ] = None,
+    only: Only = None,
     json: Json = None,
     pack: o.PackOption = None,
 ) -> None:

@@ -2,7 +2,7 @@
 
 import socket
 import subprocess
-from itertools import cycle, islice
+from functools import cache
 from pathlib import Path
 
 import av
@@ -13,24 +13,43 @@ from stream.frames import Array
 from stream.sources import open_recording
 
 Size = tuple[int, int]
+CINE_RATE = 30
 
 
-def demo_clip(path: Path, size: Size = (640, 480), *, rate: int = 30, seconds: float = 4) -> Path:
-    """H.264 in colour, padded to `size`, with a key frame twice a second."""
+@cache
+def _cine() -> list[Array]:
     with open_recording(demo_cine()) as recording:
-        pictures = [frame.pixels for frame in recording]
-    width = round(pictures[0].shape[1] * size[1] / pictures[0].shape[0])
-    left = max(size[0] - width, 0) // 2
+        return [frame.pixels for frame in recording]
+
+
+def demo_clip(
+    path: Path, size: Size = (640, 480), *, rate: int = 30, seconds: float = 4, variant: int = 0
+) -> Path:
+    """H.264 in colour, padded to `size`, with a key frame twice a second. The heart beats at its own rate.
+
+    Each `variant` starts at another frame and has another gain.
+    """
+    height, width = _cine()[0].shape[:2]
+    left = max(size[0] - round(width * size[1] / height), 0) // 2
     with av.open(str(path), "w") as container:
         options = {"preset": "veryfast", "crf": "18", "bf": "0", "g": str(max(rate // 2, 1))}
         stream = container.add_stream("libx264", rate=rate, options=options)
         stream.width, stream.height = size
-        for pixels in islice(cycle(pictures), round(rate * seconds)):
+        for index in range(round(rate * seconds)):
+            place = variant + index * CINE_RATE / rate
+            before, after = (_cine()[(int(place) + step) % len(_cine())] for step in (0, 1))
+            gain = 1 + variant % 101 / 400
+            pixels = cv2.addWeighted(before, gain * (1 - place % 1), after, gain * (place % 1), 0)
             scaled = cv2.resize(pixels, (size[0] - 2 * left, size[1]), interpolation=cv2.INTER_CUBIC)
             padded: Array = cv2.copyMakeBorder(scaled, 0, 0, left, left, cv2.BORDER_CONSTANT)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(padded, format="rgb24")))
         container.mux(stream.encode())
     return path
+
+
+def demo_clips(folder: Path, count: int, *, seconds: float) -> list[Path]:
+    folder.mkdir()
+    return [demo_clip(folder / f"{n:05}.mp4", seconds=seconds, variant=n) for n in range(count)]
 
 
 def free_port(kind: socket.SocketKind = socket.SOCK_STREAM) -> int:

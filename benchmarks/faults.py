@@ -17,7 +17,8 @@ from typing import Any
 import psutil
 
 from benchmarks.clips import Sender, demo_clip, free_port
-from benchmarks.harness import Figures, scratch
+from benchmarks.harness import scratch
+from benchmarks.report import Figures
 from gui.display import display_problem
 from stream.errors import SonowatchError
 

@@ -1,20 +1,16 @@
-"""Running a script beside the real three processes, and printing what it measured."""
+"""Running a script beside the real three processes."""
 
-import json
-import os
-import platform
+import socket
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from benchmarks.clips import Size, demo_clip
+from benchmarks.clips import Sender, Size, demo_clip, free_port
+from benchmarks.report import Figures
 from gui.display import display_problem
 from sonowatch.monitor import Monitor
 from sonowatch.pipeline import Pipeline
@@ -23,8 +19,8 @@ from sonowatch.watch import Showing, stop_requests, watch
 from stream.capture import CaptureSettings, check_source
 from stream.errors import SonowatchError
 
-Figures = dict[str, Any]
 Pause = Callable[[float], None]
+NO_SIGNAL = 20.0  # seconds to wait for a live source
 WARM_UP = 4.0  # seconds after the first finding: the heart lane's window has filled by then
 
 
@@ -35,10 +31,18 @@ def scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def looped(file: Path | None = None, size: Size = (640, 480), rate: int = 30) -> Iterator[CaptureSettings]:
-    """The user's file, or else the demo cine."""
+def looped(size: Size = (640, 480), rate: int = 30) -> Iterator[CaptureSettings]:
+    """The demo cine as a file."""
     with scratch() as folder:
-        yield CaptureSettings(source=str(file or demo_clip(folder / "clip.mp4", size, rate=rate)), loop=True)
+        yield CaptureSettings(source=str(demo_clip(folder / "clip.mp4", size, rate=rate)), loop=True)
+
+
+@contextmanager
+def streamed(size: Size = (640, 480), rate: int = 30) -> Iterator[CaptureSettings]:
+    """The demo cine from the `ffmpeg` program, over UDP on loopback."""
+    url = f"udp://127.0.0.1:{free_port(socket.SOCK_DGRAM)}"
+    with looped(size, rate) as file, closing(Sender(Path(file.source), url)):
+        yield CaptureSettings(source=url, live=True)
 
 
 def measure(
@@ -73,28 +77,14 @@ def _run_script(
         if stop.wait(seconds):
             raise SonowatchError("the benchmark was stopped")
 
+    began = time.monotonic()
     try:
         while not monitor.tally.analysed:
+            if monitor.board.scene().signal == "no signal" and time.monotonic() - began > NO_SIGNAL:
+                raise SonowatchError("the source gives no picture")
             pause(0.1)
         pause(WARM_UP)
         monitor.tally.take_timings()
         return script(monitor, pause)
     finally:
         stop.set()
-
-
-@contextmanager
-def reporting(path: Path | None) -> Iterator[Figures]:
-    """Prints the figures that are added, after the machine's own, and writes them to `path` as JSON."""
-    Showing(headless=True, out=path).check()
-    figures: Figures = {"machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"}
-    if hasattr(os, "getloadavg"):
-        figures["load before"] = round(os.getloadavg()[0], 2)
-    began = time.monotonic()
-    yield figures
-    figures = msgspec.to_builtins(figures | {"took s": round(time.monotonic() - began)})
-    for name, value in figures.items():
-        parts = value.items() if isinstance(value, dict) else [("", value)]
-        print(f"{name:27} " + "  ".join(f"{key} {part!s:7}".lstrip() for key, part in parts).rstrip())
-    if path:
-        path.write_text(json.dumps(figures, indent=2) + "\n")

@@ -3,8 +3,10 @@
 import time
 
 import numpy as np
+from msgspec.structs import replace
 
-from benchmarks.harness import Figures, Pause, measure
+from benchmarks.harness import Pause, measure
+from benchmarks.report import Figures
 from sonowatch.monitor import Monitor
 from sonowatch.settings import EngineSettings
 from stream.capture import CaptureSettings
@@ -26,6 +28,17 @@ def by_stage(capture: CaptureSettings, engine: EngineSettings, seconds: float) -
         return {"frames": counts, "windows scored": timings["heart"].count} | _percentiles(timings)
 
     return measure(capture, engine, script)
+
+
+def unpaced(capture: CaptureSettings, engine: EngineSettings, seconds: float) -> Figures:
+    """As `stream-replay --fast --loop`: every frame and every window."""
+
+    def script(monitor: Monitor, pause: Pause) -> Figures:
+        analysed, began = monitor.tally.analysed, time.monotonic()
+        pause(seconds)
+        return {"unpaced fps": round((monitor.tally.analysed - analysed) / (time.monotonic() - began))}
+
+    return measure(replace(capture, paced=False, lossless=True), engine, script)
 
 
 def slowed(capture: CaptureSettings, engine: EngineSettings, seconds: float) -> Figures:

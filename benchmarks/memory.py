@@ -1,7 +1,6 @@
 """Peak memory of `stream-replay`, with its children."""
 
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.clips import demo_clip
-from benchmarks.harness import Figures, scratch
+from benchmarks.harness import scratch
+from benchmarks.programs import SONOWATCH
+from benchmarks.report import Figures
 from gui.display import display_problem
 from stream.errors import SonowatchError
 
@@ -41,7 +42,7 @@ def peaks(seconds: float) -> Figures:
 
 
 def _peak_mb(clip: Path, *options: str) -> int:
-    command = [sys.executable, "-P", "-m", "sonowatch", "replay", str(clip), *options]
+    command = [*SONOWATCH, "replay", str(clip), *options]
     peak = 0.0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import torch
 
+from benchmarks.report import Figures
 from benchmarks.steps import race
 from engine.analysis import Analysis
 from engine.backends.base import probe_inputs
@@ -23,8 +24,10 @@ from stream.frames import Frame
 from stream.sources import open_recording
 from train.export import to_onnx
 
+PAPER_IN_ORT = "ResNet-18 at 224 px, ONNX Runtime"
 
-def compare(pack: Path | None, threads: int) -> dict[str, float]:
+
+def compare(pack: Path | None, threads: int) -> Figures:
     """The view step takes a 640x480 colour frame to its finding; the peers do bare inference."""
     import onnxruntime  # after `engine`, which switches its telemetry off
 
@@ -43,11 +46,12 @@ def compare(pack: Path | None, threads: int) -> dict[str, float]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     views, rolling = model.manifest.views.graph, model.manifest.hearts[windows[0].view].rolling
-    paper_net = ResNet18(channels=3).eval()
+    paper_net = ResNet18(channels=3).eval().requires_grad_(False)
     paper_graph = to_onnx(paper_net, {"picture": (1, 3, 224, 224)}, ("features",)).SerializeToString()
     paper_session = onnxruntime.InferenceSession(paper_graph, options)
     own_session = onnxruntime.InferenceSession(model.pack.folder / views.files["fp32"], options)
     paper_picture, (own_picture,) = np.ones((1, 3, 224, 224), np.float32), probe_inputs(views)
+    own_net = build_program("views", views.network, model.pack.folder / views.weights)
     paper_map = ExactMap(Tvae(PAPER_TVAE)).eval().requires_grad_(False)
     own_map = build_program("exact", rolling.network, model.pack.folder / rolling.weights)
     window, state = torch.from_numpy(windows[0].pictures())[None], torch.zeros(1)
@@ -57,11 +61,10 @@ def compare(pack: Path | None, threads: int) -> dict[str, float]:
         {
             "view step": lambda: analysis.look(next(frames)),
             "view network alone": lambda: model.views(own_picture),
-            "ResNet-18 at 224 px, ONNX Runtime": lambda: paper_session.run(None, {"picture": paper_picture}),
-            "ResNet-18 at 224 px, eager torch": torch.no_grad()(
-                lambda: paper_net(torch.from_numpy(paper_picture))
-            ),
+            PAPER_IN_ORT: lambda: paper_session.run(None, {"picture": paper_picture}),
+            "ResNet-18 at 224 px, eager torch": lambda: paper_net(torch.from_numpy(paper_picture)),
             "our view network, ONNX Runtime": lambda: own_session.run(None, {"picture": own_picture}),
+            "our view network, eager torch": lambda: own_net(torch.from_numpy(own_picture)),
             "window update": lambda: lane.score(next(arriving)),
             "first window of a run": lambda: HeartLane(model).score(windows[0]),
             "paper's MAP, eager torch": lambda: paper_map(window, state),
@@ -70,10 +73,12 @@ def compare(pack: Path | None, threads: int) -> dict[str, float]:
         rounds=3,
     )
     ratios = (
-        ("view step", "ResNet-18 at 224 px, ONNX Runtime"),
+        ("view step", PAPER_IN_ORT),
+        ("view step", "ResNet-18 at 224 px, eager torch"),
         ("view network alone", "our view network, ONNX Runtime"),
+        ("view network alone", "our view network, eager torch"),
         ("window update", "paper's MAP, eager torch"),
         ("window update", "exact MAP on our network, eager torch"),
     )
-    figures = {f"{name} (ms)": value for name, value in ms.items()}
-    return figures | {f"{ours}: times faster than {peer}": ms[peer] / ms[ours] for ours, peer in ratios}
+    figures = {f"{name} ms": round(value, 2) for name, value in ms.items()}
+    return figures | {f"{ours}, against {peer} times": round(ms[peer] / ms[ours], 1) for ours, peer in ratios}
