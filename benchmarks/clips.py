@@ -34,7 +34,7 @@ def demo_clip(
     with av.open(str(path), "w") as container:
         options = {"preset": "veryfast", "crf": "18", "bf": "0", "g": str(max(rate // 2, 1))}
         stream = container.add_stream("libx264", rate=rate, options=options)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for index in range(round(rate * seconds)):
             place = variant + index * CINE_RATE / rate
             before, after = (_cine()[(int(place) + step) % len(_cine())] for step in (0, 1))
