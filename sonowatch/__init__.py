@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sonowatch.api import Analyzer, Session, heatmap, open_pack
+    from sonowatch.subscription import subscribe
     from stream.errors import InputError, SonowatchError
-    from stream.findings import Finding, FrameFinding, Unscored, WindowFinding
+    from stream.findings import Finding, FrameFinding, Start, Summary, Unscored, WindowFinding
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,10 +22,13 @@ __all__ = [
     "InputError",
     "Session",
     "SonowatchError",
+    "Start",
+    "Summary",
     "Unscored",
     "WindowFinding",
     "heatmap",
     "open_pack",
+    "subscribe",
 ]
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of these
@@ -32,7 +36,8 @@ if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'sonowatch' has no attribute {name!r}")
-        modules = map(import_module, ("stream.errors", "stream.findings", "sonowatch.api"))
+        lightest_first = ("stream.errors", "stream.findings", "sonowatch.subscription", "sonowatch.api")
+        modules = map(import_module, lightest_first)
         globals()[name] = next(getattr(module, name) for module in modules if hasattr(module, name))
         return globals()[name]
 

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stream.dicom import patient_id
 from stream.errors import InputError
+from train.cells import OPAQUE, cell_path, key_path, path_cell, read_key
 
 OCD = "ocd"
 NORMAL = "normal"
+UNLABELLED = "unlabelled"
+MODEL_LABELLED = "model-labelled"
 MAX_ROWS = 2_000_000
 PLANES_DB = "FETAL_PLANES_DB_data.csv"
 
@@ -52,6 +54,7 @@ class Row:
     systole: Path | None = None
     mask: Path | None = None
     systole_mask: Path | None = None
+    model_labelled: bool = False  # `analyze` named its view, and nobody has said that they checked it
 
 
 def read_rows(data: Path, *, patient_level: int | None = None, view: str | None = None) -> list[Row]:
@@ -62,9 +65,14 @@ def read_rows(data: Path, *, patient_level: int | None = None, view: str | None 
         entries, root = _folder(data, patient_level, by_view=view is None), data
     else:
         entries, root = _table(data, label_is_view=view is None), data.parent
-    rows = []
+    rows, key = [], None
     for place, cells in entries:
         try:
+            if "labelled_by" in cells and OPAQUE.fullmatch(opaque := cells.get("path", "")):
+                key = key or {entry[0]: entry[1:] for entry in read_key(key_path(root))}
+                if opaque not in key:
+                    raise InputError(f"{key_path(root)} has no {opaque}")
+                cells["path"], cells["archive_name"] = map(path_cell, key[opaque])
             rows.append(to_row(cells, root, patient_level, view))
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
@@ -74,7 +82,15 @@ def read_rows(data: Path, *, patient_level: int | None = None, view: str | None 
         raise InputError(f"{data}: lists no recordings")
     # Where some hearts of a view have a label, one without is not known to be normal.
     labelled = {row.view for row in rows if row.label}
-    return [replace(row, label=row.label or "unlabelled") if row.view in labelled else row for row in rows]
+    return [replace(row, label=row.label or UNLABELLED) if row.view in labelled else row for row in rows]
+
+
+def refuse_model_labelled(rows: list[Row]) -> None:
+    """A model that is judged or calibrated on its own labels looks better than it is."""
+    if count := sum(row.model_labelled for row in rows):
+        raise InputError(
+            f"{count} recordings are model-labelled: check each view, and change its labelled_by"
+        )
 
 
 def _folder(root: Path, patient_level: int | None, *, by_view: bool) -> Iterator[tuple[str, dict[str, str]]]:
@@ -88,7 +104,10 @@ def _folder(root: Path, patient_level: int | None, *, by_view: bool) -> Iterator
             and path.name != "DICOMDIR"
         ):
             folders = [part for level, part in enumerate(parts[:-1], 1) if level != patient_level]
-            yield str(path), {"path": "/".join(parts), "view": folders[0] if folders and by_view else ""}
+            yield (
+                str(path),
+                {"path": path_cell("/".join(parts)), "view": folders[0] if folders and by_view else ""},
+            )
 
 
 def _table(path: Path, *, label_is_view: bool) -> Iterator[tuple[str, dict[str, str]]]:
@@ -111,6 +130,8 @@ def _table(path: Path, *, label_is_view: bool) -> Iterator[tuple[str, dict[str, 
                     cells = _planes_db(cells)
                 elif label_is_view and "view" not in header:
                     cells["view"] = cells.pop("label", "")
+                elif "labelled_by" in header and "view" in header:  # from `analyze`: no view means left out
+                    cells = {"labelled_by": ""} | cells if cells.get("view") else {}
                 if cells:
                     yield place, cells
     except csv.Error as error:
@@ -159,19 +180,19 @@ def to_row(
     def file(column: str) -> Path | None:
         if not (name := cells.get(column)):
             return None
-        if not os.path.isfile(path := root / name.replace("\\", "/")):  # noqa: PTH113 (Path raises on long names)
+        if not os.path.isfile(path := root / cell_path(name)):  # noqa: PTH113 (Path raises on long names)
             raise InputError(f"there is no file {path}")
         return path
 
     if not (path := file("path")):
         raise InputError("the path is empty")
-    parts = Path(cells["path"].replace("\\", "/")).parts
+    parts = Path(cell_path(cells.get("archive_name") or cells["path"])).parts
     from_folder = "/".join(parts) if patient_level == len(parts) else ""
     if patient_level and patient_level < len(parts):
-        from_folder = parts[patient_level - 1]
-    if not (patient := cells.get("patient") or from_folder or patient_id(path)):
+        from_folder = parts[patient_level - 1].removeprefix("..")
+    if not (patient := cells.get("patient") or from_folder or _dicom_patient(path)):
         raise InputError(
-            "no patient is given: add a patient column, or name its folder level with --patient-level"
+            "no patient is given: fill in a patient column, or name its folder level with --patient-level"
         )
     if not (view := cells.get("view") or view):
         raise InputError("no view is given: add a view column, or put each view in a folder of its own")
@@ -184,7 +205,7 @@ def to_row(
     return Row(
         path=path,
         patient=re.sub(r"^(\d+)[.,]0$", r"\1", _word(patient)),
-        view=_word(view),
+        view=_word(view.removeprefix("'")),
         label=_word(cells.get("label") or cells.get("finding") or ""),
         split=_SPLITS.get(split, ""),
         source=cells.get("source", ""),
@@ -192,4 +213,11 @@ def to_row(
         systole=file("systole"),
         mask=file("mask"),
         systole_mask=file("systole_mask"),
+        model_labelled=_word(cells.get("labelled_by", "")) in (MODEL_LABELLED, "model"),
     )
+
+
+def _dicom_patient(path: Path) -> str | None:
+    from stream.dicom import patient_id  # slow to import, and `analyze` needs only this module's names
+
+    return patient_id(path)

@@ -1,0 +1,81 @@
+"""What a run and its workers say to each other."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from stream.findings import Box
+from stream.frames import Exam
+
+FINDINGS, HEATMAPS = ".jsonl", ".heatmaps"  # after a file's name in the output folder
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    """All that shapes a file's outputs, beside the pack and the back end."""
+
+    exam: Exam | None = None
+    crop: Box | None = None
+    exact_map: bool = False
+    monte_carlo: bool = False
+    views_only: bool = False
+    heatmaps: bool = False
+
+
+class Setup(Struct, frozen=True):
+    """Paths are absolute, and bytes because a file's name need not be text."""
+
+    pack: bytes | None
+    backend: str
+    options: Options
+    stall_seconds: float
+
+
+class Job(Struct, frozen=True):
+    source: bytes
+    target: bytes | None  # the outputs' path, less their endings; None only tries the first frame
+
+
+class Row(Struct):
+    """One file in summary.csv. Its score is the median window's, which does not grow with its length."""
+
+    file: str = ""
+    frames: int = 0
+    views: str = ""
+    icd_share: float | None = None
+    state: Literal["flagged", "not flagged", "not scored"] = "not scored"
+    reason: str = ""
+    score: float | None = None
+    threshold: float | None = None
+    flagged_share: float | None = None
+    scored_share: float | None = None
+    reference_hearts: str = ""
+    exam: str = ""
+    pack: str = ""
+    notes: str = ""
+    error: str = ""
+
+
+class Guess(Struct, frozen=True):
+    """The model's label for a whole file, for a person to correct."""
+
+    view: str | None  # None for OCD
+    share: float  # of the frames that have a sector
+    nearest: str
+    ocd_score: float  # of the frame in the thumbnail
+    thumbnail: bytes  # JPEG, masked to the sector
+
+
+class Outcome(Struct, frozen=True):
+    row: Row
+    guess: Guess | None = None
+
+
+class Failure(Struct, frozen=True):
+    """What ends the whole run, such as a damaged pack or a full disk."""
+
+    message: str
+    status: int
+
+
+def failed(cause: str) -> Outcome:
+    return Outcome(Row(reason=cause, error=cause))

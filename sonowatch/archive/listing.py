@@ -1,0 +1,138 @@
+"""Finds the files of an archive, and names them. The list lies on disk, so memory does not grow with it."""
+
+import csv
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sonowatch.archive.results import JOURNAL, is_result, replacing
+from stream.errors import InputError
+from train.cells import key_path, path_cell, read_key
+
+MAX_FILES = 10_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: str  # absolute
+    relative: str  # below the deepest folder that holds all the paths given
+    name: str  # in the output folder: `relative`, or an opaque id
+
+
+class Listing:
+    """The files below `paths`, in order, each once. A DICOMDIR stands for the folder that it indexes."""
+
+    def __init__(self, paths: Sequence[Path], out: Path) -> None:
+        for path in paths:
+            if not os.path.exists(path):  # noqa: PTH110 (Path raises on long names)
+                raise InputError(f"{path}: no such file or directory")
+        given = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their own names)
+        given = [path.parent if _is_index(path.name) and path.is_file() else path for path in given]
+        self.root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in given]))
+        self._out, self._key = out.resolve(), key_path(out)
+        self._walked = {path.resolve() for path in given if path.is_dir()}
+        self._named = {_identity(path) for path in given if not path.is_dir()}
+        self._prefix = len(os.path.join(self.root, ""))  # noqa: PTH118
+        self._table = sqlite3.connect("")
+        self._table.executescript(
+            "PRAGMA cache_size = -256; CREATE TABLE files (path BLOB UNIQUE);"
+            "CREATE TABLE ids (path BLOB UNIQUE, id TEXT, relative BLOB)"
+        )
+        self._count = 0
+        for path in given:
+            for file in self._walk(path, path.resolve(), False) if path.is_dir() else [path]:
+                added = self._table.execute("INSERT OR IGNORE INTO files VALUES (?)", [os.fsencode(file)])
+                self._count += added.rowcount
+                if self._count > MAX_FILES:
+                    raise InputError(f"more than the limit of {MAX_FILES:,} files: analyse a part at a time")
+        if not self._count:
+            raise InputError("there are no files to analyse")
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Entry]:
+        query = "SELECT path, id FROM files LEFT JOIN ids USING (path) ORDER BY files.rowid"
+        for raw, opaque in self._table.execute(query):
+            relative = self._relative(path := os.fsdecode(raw))
+            yield Entry(path, relative, opaque or relative)
+
+    def was_named(self, path: Path) -> bool:
+        """Whether this very file was given as an input."""
+        return path.exists() and _identity(path) in self._named
+
+    def use_opaque_names(self, *, overwrite: bool) -> None:
+        """A file keeps the id that an earlier key gave it, so a corrected manifest stays true."""
+        last = 0
+        insert = "INSERT OR IGNORE INTO ids VALUES (?, ?, ?)"
+        try:
+            for opaque, path, relative in read_key(self._key) if self._key.exists() else ():
+                self._table.execute(insert, [os.fsencode(path), opaque, os.fsencode(relative)])
+                last = max(last, int(opaque.removeprefix("file-")))
+        except InputError:
+            if not overwrite:
+                raise InputError(f"{self._key}: exists, and is no key; --overwrite replaces it") from None
+        for (raw,) in self._table.execute("SELECT path FROM files ORDER BY rowid"):
+            values = [raw, f"file-{last + 1:06}", os.fsencode(self._relative(os.fsdecode(raw)))]
+            last += self._table.execute(insert, values).rowcount
+
+    def write_key(self) -> None:
+        with replacing(self._key, permissions=0o600) as file:
+            table = csv.writer(file)
+            table.writerow(("id", "file", "archive_name"))
+            for opaque, *paths in self._table.execute("SELECT id, path, relative FROM ids ORDER BY rowid"):
+                table.writerow((opaque, *(path_cell(os.fsdecode(path)) for path in paths)))
+
+    def close(self) -> None:
+        self._table.close()
+
+    def _relative(self, path: str) -> str:
+        return path[self._prefix :].replace(os.sep, "/") or "."
+
+    def _walk(self, folder: Path, real: Path, in_results: bool) -> Iterator[str]:
+        """A folder's files, then its folders'. One that cannot be read counts as a file, and gets a row."""
+        try:
+            with os.scandir(folder) as entries:
+                kinds = {entry.name: _is_folder(entry) for entry in entries}
+        except OSError:
+            if folder == self.root:
+                raise InputError(f"{folder}: cannot be read") from None
+            yield str(folder)
+            return
+        in_results = in_results or JOURNAL in kinds or real.is_relative_to(self._out)
+        for name in sorted(kinds, key=lambda name: (kinds[name], name)):
+            if name.startswith(".") or (in_results and is_result(name)):
+                continue
+            if kinds[name]:
+                if not (folder / name).is_symlink():
+                    yield from self._walk(folder / name, real / name, in_results)
+                elif self._leads_on(target := (folder / name).resolve()):
+                    yield from self._walk(folder / name, target, False)
+            elif not _is_index(name) and not (name == self._key.name and real == self._key.parent):
+                yield os.path.join(folder, name)  # noqa: PTH118 (a Path would keep the name in memory)
+
+    def _leads_on(self, target: Path) -> bool:
+        """A link is followed once, and not to a folder that is walked anyway, or to one above such."""
+        known = not self._walked.isdisjoint([target, *target.parents])
+        if known or any(folder.is_relative_to(target) for folder in self._walked):
+            return False
+        self._walked.add(target)
+        return True
+
+
+def _is_index(name: str) -> bool:
+    return name.upper() == "DICOMDIR"
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link to itself
+        return False
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino

@@ -1,0 +1,170 @@
+"""Analyses one file after another with one loaded model. The same code runs locally and on Ray.
+
+As a program, `python -P -m sonowatch.archive.worker`, it answers each line on standard input with one on
+standard output, and ends when standard input closes.
+"""
+
+import errno
+import faulthandler
+import os
+import sys
+import threading
+import time
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from queue import SimpleQueue
+
+import cv2
+import msgspec
+
+from sonowatch.api import Analyzer, open_pack
+from sonowatch.archive.digest import Digest
+from sonowatch.archive.jobs import FINDINGS, HEATMAPS, Failure, Job, Outcome, Row, Setup, failed
+from sonowatch.errors import describe
+from sonowatch.outputs import FindingsFile, stopped_writing
+from stream.errors import InputError, SonowatchError
+from stream.findings import FrameFinding, Start
+from stream.sources import Recording, check_recording, is_dicom, open_recording
+from stream.tally import Tally
+
+_OTHER_MODALITIES = {"CR", "CT", "DX", "ES", "MG", "MR", "NM", "OP", "PT", "RF", "RTDOSE", "SEG", "SM", "XA"}
+_BAD_NAME = {errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.EINVAL, errno.EILSEQ}
+
+
+class _Watchdog:
+    """Ends the process unless it is fed in time. It is a thread in C, so a hung decoder cannot block it."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._fed = seconds, -seconds
+
+    def feed(self) -> None:
+        if (now := time.monotonic()) - self._fed > self._seconds / 60:
+            faulthandler.dump_traceback_later(self._seconds, exit=True, file=2)
+            self._fed = now
+
+    def close(self) -> None:
+        faulthandler.cancel_dump_traceback_later()
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.stop = threading.Event()
+        self._loaded: tuple[Setup, Analyzer] | None = None
+
+    def answer(self, request: bytes) -> bytes:
+        """A `Start` for the first request, a `Setup`; then an `Outcome` for each `Job`. Or a `Failure`."""
+        try:
+            if self._loaded:
+                with closing(watchdog := _Watchdog(self._loaded[0].stall_seconds)):
+                    watchdog.feed()
+                    reply: Start | Outcome = self._analyze(msgspec.json.decode(request, type=Job), watchdog)
+            else:
+                reply = self._load(msgspec.json.decode(request, type=Setup))
+        except Exception as error:
+            return msgspec.json.encode([None, Failure(*describe(error))])
+        return msgspec.json.encode([reply, None])
+
+    def _load(self, setup: Setup) -> Start:
+        cv2.setNumThreads(1)  # the cores are shared out among files and stages
+        analyzer = open_pack(
+            os.fsdecode(setup.pack) if setup.pack else None,
+            backend=setup.backend,
+            views_only=setup.options.views_only,
+            exact_map=setup.options.exact_map,
+        )
+        self._loaded = setup, analyzer
+        return analyzer.session().start
+
+    def _analyze(self, job: Job, watchdog: _Watchdog) -> Outcome:
+        """A bad file is noted in its row. A failure to write ends the run, unless one name is to blame."""
+        source = Path(os.fsdecode(job.source))
+        try:
+            if not job.target:
+                check_recording(source)
+                return Outcome(Row())
+            with open_recording(source) as recording:
+                if (modality := _modality(source)) in _OTHER_MODALITIES:
+                    return Outcome(Row(reason=f"not ultrasound: the DICOM modality is {modality}"))
+                return self._play(recording, os.fsdecode(job.target), watchdog)
+        except InputError as error:
+            return failed(str(error.__cause__ or error))
+        except SonowatchError as error:
+            if isinstance(cause := error.__cause__, OSError) and cause.errno in _BAD_NAME:
+                return failed(f"its findings cannot be written under that name ({os.strerror(cause.errno)})")
+            raise
+        except Exception as error:  # its text could hold the path
+            return failed(f"could not be analysed ({type(error).__name__})")
+
+    def _play(self, recording: Recording, target: str, watchdog: _Watchdog) -> Outcome:
+        assert self._loaded
+        options, analyzer = self._loaded[0].options, self._loaded[1]
+        exam = options.exam or recording.exam or "adult"
+        session = analyzer.session(exam=exam, crop=options.crop, monte_carlo=options.monte_carlo)
+        output = FindingsFile(Path(target + FINDINGS), overwrite=False)
+        digest, tally, cut = Digest(), Tally(), ""
+        with ExitStack() as stack:
+            stack.callback(lambda: output.close(tally.summary()))
+            heatmaps = None
+            if options.heatmaps:
+                from sonowatch.archive.heatmaps import HeatmapFolder
+
+                heatmaps = stack.enter_context(closing(HeatmapFolder(Path(target + HEATMAPS))))
+            try:
+                for frame, findings, milliseconds in stack.enter_context(closing(session.play(recording))):
+                    output.append(findings if tally.analysed else [session.start, *findings])
+                    digest.add(frame, findings)
+                    if any(isinstance(finding, FrameFinding) for finding in findings):
+                        tally.found(0, frame.index)
+                        tally.time("capture to finding", milliseconds)
+                    if heatmaps:
+                        try:
+                            heatmaps.add(frame, findings)
+                        except OSError as error:
+                            raise stopped_writing(Path(target + HEATMAPS), error) from error
+                    watchdog.feed()
+                    if self.stop.is_set():
+                        raise SonowatchError("stopped")
+            except SonowatchError as error:
+                if not tally.analysed or not isinstance(error.__cause__, SonowatchError):
+                    raise
+                cut = str(error.__cause__)  # the recording's own complaint, without its path
+        row = digest.row(session.start)
+        row.notes, row.error = "; ".join(recording.notes), cut
+        return Outcome(row, None if cut else digest.guess())
+
+
+def _modality(path: Path) -> str:
+    with path.open("rb") as file:
+        if is_dicom(file):
+            from pydicom import dcmread
+
+            with suppress(Exception):  # a tag that cannot be parsed counts as absent
+                tags = dcmread(file, force=True, stop_before_pixels=True, specific_tags=["Modality"])
+                return str(tags.Modality).strip().upper()
+    return ""
+
+
+def main() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # a decoder may print
+    worker = Worker()
+    requests: SimpleQueue[bytes] = SimpleQueue()
+
+    def listen() -> None:
+        for line in sys.stdin.buffer:
+            requests.put(line)
+        worker.stop.set()
+        requests.put(b"")
+        threading.Event().wait(5)  # for a decoder that never returns
+        os._exit(1)
+
+    threading.Thread(target=listen, daemon=True).start()
+    with suppress(OSError):  # the run is gone
+        while request := requests.get():
+            replies.write(worker.answer(request) + b"\n")
+            replies.flush()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
