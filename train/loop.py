@@ -1,10 +1,13 @@
 """The training loop that both models share: endless random batches, progress, checkpoints and resume."""
 
 import logging
+import math
 import os
+import signal
 import sys
 import time
 import warnings
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,12 +16,16 @@ import cv2
 import lightning
 import numpy as np
 import torch
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from numpy.random import Generator
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from stream.errors import SonowatchError
+from stream.errors import InputError, SonowatchError
+from train import team
 
 Draw = Callable[[Generator], Any]
+SAVE_SECONDS = 30
+INTERRUPTED = "interrupted; run the same command again to resume"
 
 
 class Task(lightning.LightningModule):
@@ -30,7 +37,8 @@ class Task(lightning.LightningModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         cuda = self.device.type == "cuda"
-        workers = int(os.environ.get("SONOWATCH_WORKERS", (os.cpu_count() or 1) - 1 if cuda else 0))
+        spare = max((os.cpu_count() or 1) // team.shape()[0] - 1, 0)
+        workers = int(os.environ.get("SONOWATCH_WORKERS", spare if cuda else 0))
         samples = _Samples(self.draw, (self.seed, self.global_step, self.global_rank))
         return DataLoader(samples, self.batch, num_workers=workers, pin_memory=cuda)
 
@@ -58,45 +66,71 @@ class _Samples(IterableDataset[Any]):
 
 
 class _Saver(lightning.Callback):
-    """Saves after the first step, so that a full disk shows at once, and then twice a minute."""
+    """Saves after the first step, so that a full disk shows at once; then twice a minute, and at Ctrl-C."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._saved = path, -np.inf
+        self._path, self._saved, self._interrupted = path, -math.inf, False
+
+    def interrupt(self, *_: object) -> None:
+        """Only noted: a KeyboardInterrupt could land where a library swallows it, or in half a step."""
+        self._interrupted = True
 
     def on_train_batch_end(self, trainer: lightning.Trainer, *_: Any, **__: Any) -> None:
-        if time.monotonic() - self._saved > 30:
-            trainer.save_checkpoint(self._path)
+        self.attend(trainer, due=time.monotonic() - self._saved > SAVE_SECONDS)
+
+    def attend(self, trainer: lightning.Trainer, *, due: bool) -> None:
+        stop, save = team.greatest(self._interrupted, due)
+        if stop or save:
+            trainer.save_checkpoint(part := self._path.with_suffix(".part"))
+            if trainer.is_global_zero:
+                part.replace(self._path)
             self._saved = time.monotonic()
+            (stop,) = team.greatest(self._interrupted)
+        if stop:
+            raise SonowatchError(INTERRUPTED)
 
 
 def fit(task: Task, checkpoint: Path, *, progress: bool = True) -> None:
-    """Train to `task.steps`, going on from `checkpoint` where it exists. The task ends on the CPU."""
+    """Train to `task.steps`, going on from `checkpoint` where it exists. The task ends on the CPU.
+
+    Within a `team`, every process calls this, and they average their gradients.
+    """
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     cuda = torch.cuda.is_available()
     native_bf16 = torch.cuda.is_bf16_supported(False) if cuda else torch.cpu._is_avx512_bf16_supported()
-    saver = _Saver(checkpoint)
-    trainer = lightning.Trainer(
-        accelerator="cuda" if cuda else "cpu",
-        devices=1,
-        precision="bf16-mixed" if native_bf16 else "32-true",
-        max_steps=task.steps,
-        limit_train_batches=task.steps,
-        benchmark=cuda,
-        callbacks=[saver],
-        enable_checkpointing=False,
-        logger=False,
-        enable_model_summary=False,
-        enable_progress_bar=progress,
-    )
+    devices, nodes = team.shape()
     resuming = checkpoint.exists()
+    run = zlib.crc32(f"{checkpoint.parent.name} {resuming}".encode())  # the name stands for data and settings
+    if team.greatest(run, -run) != [run, -run]:
+        raise InputError("the nodes differ: give each the same data, options and shared --out folder")
     if resuming:
         print(f"Resuming from {checkpoint}", file=sys.stderr)
+    saver = _Saver(checkpoint)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")
+        warnings.filterwarnings("ignore", module="lightning|torch.autograd")
+        trainer = lightning.Trainer(
+            accelerator="cuda" if cuda else "cpu",
+            devices=devices,
+            num_nodes=nodes,
+            strategy="ddp_find_unused_parameters_true" if devices * nodes > 1 else "auto",
+            plugins=[LightningEnvironment()],  # the team is ours, whatever scheduler started it
+            precision="bf16-mixed" if native_bf16 else "32-true",
+            max_steps=task.steps,
+            limit_train_batches=task.steps,
+            benchmark=cuda,
+            callbacks=[saver],
+            enable_checkpointing=False,
+            logger=False,
+            enable_model_summary=False,
+            enable_progress_bar=progress,
+        )
+        earlier = signal.signal(signal.SIGINT, saver.interrupt)
         try:
             trainer.fit(task, ckpt_path=checkpoint if resuming else None, weights_only=True)
-        except SystemExit:  # Lightning's answer to Ctrl-C
-            raise SonowatchError("interrupted; run the same command again to resume") from None
-    trainer.save_checkpoint(checkpoint)
+            saver.attend(trainer, due=True)
+        except SystemExit:  # Lightning's answer to SIGTERM
+            raise SonowatchError(INTERRUPTED) from None
+        finally:
+            signal.signal(signal.SIGINT, earlier)
     task.cpu().eval()

@@ -10,7 +10,7 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from msgspec.structs import replace
 from torch import nn
 
-from engine.pack import FORMAT, Manifest, ViewModel
+from engine.pack import FORMAT, Manifest, ViewModel, file_digest
 from engine.preprocess import FAN_ASPECT
 from engine.sector import shrink
 from engine.specs import NetworkSpec
@@ -22,6 +22,7 @@ from train.pack_writer import checkpoints, draft, refuse_existing, seal
 from train.recordings import view_cuts, with_progress
 from train.splits import assign_splits, marks
 from train.style import restyle
+from train.team import disband
 from train.view_calibration import calibrate_views
 from train.view_fit import ViewRecipe, fit_views
 
@@ -74,6 +75,10 @@ def train_views(
     say(
         f"{len(labels)} views; {_patients(train)} patients to train on and {_patients(val)} for the threshold"
     )
+    unchecked = []
+    if count := sum(row.model_labelled for row in train + val):
+        unchecked = [f"{count} of its {len(train + val)} recordings were model-labelled"]
+        say(f"{count} recordings are model-labelled: the pack learns their mistakes, and says so")
 
     size = recipe.size * 6 // 5  # room to zoom in
     groups: dict[str, list[Array]] = {label: [] for label in (*labels, OCD)}
@@ -85,8 +90,10 @@ def train_views(
         raise InputError(f"no ultrasound picture was found in the recordings of {empty[0]}")
 
     key = secrets.token_hex(16)
-    with checkpoints(out, recipe, weights, [(row.view, marks("", [row])) for row in train]) as work:
+    identity = (recipe, weights and file_digest(weights), [(row.view, marks("", [row])) for row in train])
+    with checkpoints(out, *identity) as work:
         net = fit_views(list(groups.values()), recipe, weights, work / "views.ckpt")
+        disband()
         say("Exporting and quantising")
         rng = np.random.default_rng(recipe.seed)
         pool = [group for group in groups.values() if group]
@@ -97,7 +104,7 @@ def train_views(
             names = {label: about.display_names.get(label, label) for label in labels}
             model = view_model(folder, net, net.spec, names, (recipe.size, recipe.size), FAN_ASPECT, samples)
             model = calibrate_views(folder, replace(model, trained_on=marks(key, train)), val, key, say)
-            credits = about.credits + [IMAGENET_CREDIT] * bool(weights)
+            credits = about.credits + unchecked + [IMAGENET_CREDIT] * bool(weights)
             seal(folder, Manifest(FORMAT, about.name, about.licence, credits, key, model, {}))
 
 

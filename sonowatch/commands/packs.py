@@ -21,7 +21,9 @@ Split = Annotated[
     Literal["train", "val", "test", "all"], Option("--split", help="Where the manifest has splits.")
 ]
 Seed = Annotated[int, Option("--seed", min=0)]
-Batch = Annotated[int, Option("--batch", min=2, max=4096, help="Samples a step.")]
+Batch = Annotated[int, Option("--batch", min=2, max=4096, help="Samples a step, on each device.")]
+Devices = Annotated[int, Option("--devices", min=1, help="GPUs on each machine; without any, processes.")]
+Nodes = Annotated[int, Option("--nodes", min=1, help="Machines that run this command; see docs/training.md.")]
 Credits = Annotated[
     list[str] | None, Option("--credit", help="A data credit for the pack; repeat it for more.")
 ]
@@ -44,9 +46,9 @@ def views(
     data: Data,
     out: NewPack,
     patient_level: PatientLevel = None,
-    steps: Annotated[int, Option(min=1)] = 2000,
+    steps: Annotated[int, Option(min=1)] = 9000,
     batch: Batch = 32,
-    size: Annotated[int, Option(min=64, max=512, help="The side of the network's picture.")] = 160,
+    size: Annotated[int, Option(min=64, max=512, help="The side of the network's picture.")] = 128,
     regulariser: Literal["none", "ae", "vanilla-cc-vae", "cc-vae", "sc-vae"] = "sc-vae",
     score: Annotated[OcdScore, Option(help="angle is the paper's.")] = "subspace",
     outliers: Annotated[bool, Option(help="Also train on outliers, which the paper does not.")] = True,
@@ -57,6 +59,8 @@ def views(
     licence: str = "not stated",
     credit: Credits = None,
     seed: Seed = 0,
+    devices: Devices = 1,
+    nodes: Nodes = 1,
 ) -> None:
     """Train view recognition and the OCD flag. Run it again to resume."""
     from train.manifest import read_rows
@@ -65,12 +69,14 @@ def views(
     if weights not in ("imagenet", "random") and not Path(weights).is_file():
         raise InputError(f"there is no file {weights}")
 
+    from train.team import team
     from train.view_fit import ViewRecipe
     from train.views import About, imagenet_weights, train_views
 
     first = None if weights == "random" else imagenet_weights() if weights == "imagenet" else Path(weights)
     recipe = ViewRecipe(steps, batch, size, regulariser, score, outliers, seed)
-    train_views(rows, out, recipe, About(out.absolute().name, licence, credit or []), first, say)
+    with team(devices, nodes):
+        train_views(rows, out, recipe, About(out.absolute().name, licence, credit or []), first, say)
     say(f"Wrote {out}")
 
 
@@ -97,6 +103,8 @@ def heart(
     batch: Batch = 12,
     credit: Credits = None,
     seed: Seed = 0,
+    devices: Devices = 1,
+    nodes: Nodes = 1,
 ) -> None:
     """Train a heart model on normal clips of one view. Run it again to resume."""
     from msgspec.structs import replace
@@ -113,12 +121,14 @@ def heart(
 
     from train.heart import HeartAbout, population_of, train_heart
     from train.heart_fit import HeartRecipe
+    from train.team import team
 
     exam = population or population_of(rows)
     hearts = reference_hearts or f"the {exam} hearts of pack {out.absolute().name}; untested on others"
     recipe = HeartRecipe(spec, pretrain_steps, steps, chamber_steps, batch, seed=seed)
     about = HeartAbout(view.lower(), exam, hearts, out.absolute().name, credit or [])
-    train_heart(rows, base, out, recipe, about, first, say)
+    with team(devices, nodes):
+        train_heart(rows, base, out, recipe, about, first, say)
     say(f"Wrote {out}: it scores {about.view} in {exam} exams")
 
 
@@ -168,13 +178,15 @@ def calibrate(
     """Set a pack's thresholds on your own normal clips."""
     from engine.pack import open_pack
     from train import heart_calibration
-    from train.manifest import read_rows
+    from train.manifest import read_rows, refuse_model_labelled
     from train.splits import select
 
     base = open_pack(pack)
     if not view and not ocd and len(base.manifest.hearts) == 1:
         (view,) = base.manifest.hearts
     rows = select(read_rows(clips, patient_level=patient_level, view=view), split)
+    if ocd:
+        refuse_model_labelled(rows)
     heart_calibration.calibrate(base, rows, out, say, exact=exact, ocd=ocd)
     say(f"Wrote {out}")
 
@@ -202,10 +214,11 @@ def evaluate(
 ) -> None:
     """Judge a pack on patients that it was not fitted on."""
     from engine.model import Model
-    from train.manifest import read_rows
+    from train.manifest import read_rows, refuse_model_labelled
     from train.splits import select
 
     rows = select(read_rows(data, patient_level=patient_level, view=view), split)
+    refuse_model_labelled(rows)
 
     from train.evaluation import evaluate_pack
 

@@ -1,22 +1,41 @@
 """Each command that makes or judges a pack, run briefly on the public data."""
 
 import csv
+import inspect
 import json
-import signal
+import sys
+from dataclasses import asdict
 from itertools import islice
 
 import numpy as np
 import pytest
 from support.media import read, write_video
-from support.programs import SONOWATCH, assert_refused, run, start
-from support.waiting import until
+from support.programs import SONOWATCH, assert_refused, run
 
 from benchmarks.view_accuracy import named_screens
 from engine.analysis import Analysis
 from engine.model import Model
 from engine.pack import STARTER, open_pack
+from sonowatch.commands import packs
 from train.recordings import playback
 from train.starter import public_rows
+from train.view_fit import ViewRecipe
+
+# The program, with a Ctrl-C at the very moment that its first checkpoint appears.
+INTERRUPTED = [
+    *(sys.executable, "-P", "-c"),
+    """
+import signal, sys
+from sonowatch.cli import main
+
+sys.addaudithook(
+    lambda event, paths: event == "os.rename"
+    and str(paths[1]).endswith(".ckpt")
+    and signal.raise_signal(signal.SIGINT)
+)
+main()
+""",
+]
 
 
 def listing(path, rows):
@@ -57,15 +76,15 @@ def clips(some, tmp_path_factory):
     return folder
 
 
-def test_train_views_resumes_and_ends_with_a_working_pack(some, tmp_path, cleanup):
+def test_train_views_resumes_and_ends_with_a_working_pack(some, tmp_path):
     views = ("fetal-femur", "fetal-brain-tt")
     rows = [row for view in views for split in ("train", "val") for row in some(20, view=view, split=split)]
     command = ("train", "views", listing(tmp_path / "list.csv", rows), "--out", tmp_path / "pack")
     command += ("--steps", 120, "--batch", 16, "--size", 64, "--score", "angle")
-    process = start(cleanup, SONOWATCH, *command)
-    until(lambda: list(tmp_path.glob("pack.checkpoints/*/*.ckpt")) or process.poll() is not None)
-    process.send_signal(signal.SIGINT)
-    assert "to resume" in process.communicate()[1] and process.returncode == 1
+    for devices in (1, 2):  # a checkpoint serves any number of processes
+        stopped = run(INTERRUPTED, *command, "--devices", devices)
+        assert stopped.stderr.endswith("interrupted; run the same command again to resume\n"), stopped.stderr
+        assert stopped.returncode == 1 and ("Resuming" in stopped.stderr) == (devices == 2)
     assert not (tmp_path / "pack").exists()
 
     assert "Resuming" in succeeds(*command)
@@ -77,10 +96,15 @@ def test_train_views_resumes_and_ends_with_a_working_pack(some, tmp_path, cleanu
     assert_refused(run(SONOWATCH, *command), "a pack is never overwritten")
 
 
-def test_train_heart_on_a_users_clips(clips, tmp_path):
+def test_train_views_defaults_to_the_starters_recipe():
+    options, recipe = inspect.signature(packs.views).parameters, asdict(ViewRecipe())
+    assert {name: options[name].default for name in recipe} == recipe
+
+
+def test_train_heart_on_a_users_clips_in_two_processes(clips, tmp_path):
     command = ("train", "heart", clips, "--patient-level", 1, "--out", tmp_path / "pack")
     assert_refused(run(SONOWATCH, *command, "--view", "echo-plax"), "does not know the view echo-plax")
-    brief = ("--pretrain-steps", 2, "--steps", 2, "--batch", 2, "--population", "child")
+    brief = ("--pretrain-steps", 2, "--steps", 2, "--batch", 2, "--population", "child", "--devices", 2)
     assert "of 13 clips pass the gate" in succeeds(*command, "--view", "echo-a4c", *brief)
     model = Model(tmp_path / "pack")
     assert set(model.manifest.hearts["echo-a4c"].calibrations) == {"rolling", "exact"}
