@@ -17,6 +17,8 @@ LIMITS = (
     "A best frame is the one nearest to the model's idea of a view, and need not be fit for measurement.",
     "Pictures are masked to the sector's shape. That is not anonymisation: a name inside the sector stays.",
 )
+_NO_SIGNAL = "Check the cable or address, and that the scanner is sending. Sonowatch keeps trying."
+_IF_IT_LASTS = "If this lasts, press O and open the source again."
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,18 @@ class Caption:
     detail: str = ""
     reference: str = ""
     tone: Tone = "plain"
+    advice: str = ""  # the next step
 
 
 def banner(scene: Scene) -> Caption | None:
     """What must be seen before anything else, if there is such a thing."""
     detail = sentence(scene.detail)
     if scene.signal == "capture down":
-        return Caption("Capture down", detail=detail, tone="alert")
+        return Caption("Capture down", detail=detail, tone="alert", advice=_IF_IT_LASTS)
     if scene.signal == "no signal":
-        return Caption("No signal", detail=detail, tone="alert")
+        return Caption("No signal", detail=detail, tone="alert", advice=_NO_SIGNAL)
     if scene.engine == "down":
-        return Caption("Engine down", detail=detail, tone="alert")
+        return Caption("Engine down", detail=detail, tone="alert", advice=_IF_IT_LASTS)
     if scene.engine == "loading":
         return Caption("Loading the model")
     if scene.signal == "starting":
@@ -44,7 +47,7 @@ def banner(scene: Scene) -> Caption | None:
     if scene.signal == "ended":
         return Caption("End of recording", detail=detail, tone="warning" if detail else "plain")
     if scene.finding and scene.finding.frozen:
-        return Caption("Frozen", tone="warning")
+        return Caption("Frozen", detail="The picture is not moving", tone="warning")
     return None
 
 
@@ -64,19 +67,25 @@ def heart_caption(scene: Scene) -> Caption:
     if window is None:
         reason = (finding.not_scored or "waiting for the heart lane") if finding else "no analysed picture"
         return Caption("Not scored", detail=sentence(reason))
-    details = [f"Score {short(window.score)}, threshold {short(window.threshold)}"]
-    if window.heart_rate is not None:
-        details.append(f"{window.heart_rate:.0f} beats/min")
-    if window.looped:
-        details.append("looped")
-    if scene.old:
-        details.append("delayed")
     return Caption(
         verdict(anomalous=window.anomalous),
-        detail=", ".join(details),
+        detail=score_line(scene),
         reference=f"Reference hearts: {window.reference_hearts}",
         tone="alert" if window.anomalous else "plain",
     )
+
+
+def score_line(scene: Scene, *, rate: bool = True) -> str:
+    window = scene.window
+    assert window
+    score = f"Score {short(window.score)}, threshold {short(window.threshold)}"
+    parts = (score, heart_rate(scene) * rate, "looped" * window.looped, "delayed" * scene.old)
+    return ", ".join(filter(None, parts))
+
+
+def heart_rate(scene: Scene) -> str:
+    rate = scene.window and scene.window.heart_rate
+    return f"{rate:.0f} beats/min" if rate else ""
 
 
 def verdict(*, anomalous: bool) -> str:

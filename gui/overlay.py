@@ -1,5 +1,6 @@
 """The picture with its heatmap, as BGRA pixels. It needs no Qt, so `--render` runs on a bare server."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import cv2
@@ -54,9 +55,11 @@ class Painter:
         return canvas
 
 
-def masked(pixels: Array, finding: FrameFinding | None) -> tuple[Array, Box | None]:
+def masked(
+    pixels: Array, finding: FrameFinding | None, scale: Array | float = 1.0
+) -> tuple[Array, Box | None]:
     """Black but for the sector, and the box that holds what is left; all black without a sure sector."""
-    mask = _sector_mask(finding, pixels.shape[:2])
+    mask = _sector_mask(finding, pixels.shape[:2], scale)
     x, y, w, h = cv2.boundingRect(mask)
     return cv2.bitwise_and(pixels, pixels, mask=mask), (x, y, w, h) if w and h else None
 
@@ -65,10 +68,11 @@ def sector_picture(scene: Scene, size: Size, *, heat: bool = False) -> Array:
     """The masked sector alone, as large as fits in BGRA of `size`."""
     assert scene.frame
     canvas = np.full((size[1], size[0], 4), (0, 0, 0, 255), np.uint8)
-    if box := masked(scene.frame.pixels, scene.finding)[1]:
+    inside, box = masked(scene.frame.pixels, scene.finding)
+    if box:
         x, y, w, h = box
-        painter = Painter(masked=True, strength=USUAL_STRENGTH * heat)
-        part = painter.paint(scene, scene.frame.pixels.shape[1::-1])[y : y + h, x : x + w]
+        scene = replace(scene, frame=replace(scene.frame, pixels=inside))
+        part = Painter(strength=USUAL_STRENGTH * heat).paint(scene, inside.shape[1::-1])[y : y + h, x : x + w]
         width, height = fit(part, size)
         left, top = (size[0] - width) // 2, (size[1] - height) // 2
         canvas[top : top + height, left : left + width] = _resize(part, (width, height))

@@ -1,90 +1,94 @@
-"""The column beside the picture: view, heart, and how the stream is doing."""
+"""The column beside the picture: the view, the heart, and the heatmap's scale."""
 
-import html
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QFrame, QProgressBar, QSizePolicy, QSlider, QWidget
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QLabel, QProgressBar, QVBoxLayout, QWidget
-
-from gui.captions import COLOURS, DISCLAIMER, exam_line, heart_caption, passed_over, view_caption
+from gui.captions import COLOURS, DISCLAIMER, heart_caption, heart_rate, nearness, score_line, view_caption
 from gui.overlay import HEAT_BGR
-from gui.theme import Text
+from gui.theme import RULE, TEXT, unit
 from gui.trace import Trace
+from gui.widgets import Text, column, row
 from stream.board import Scene
-from stream.tally import Tally
 
-_STATES = {"ICD": "●  ICD: a known view", "OCD": "▲  OCD: out of distribution", "": ""}
+_STATES = {"ICD": "●  ICD: a known view", "OCD": "▲  OCD: out of distribution", "": " "}
 
 
-class Panel(QWidget):
+class Panel(QFrame):
     def __init__(self) -> None:
         super().__init__()
-        self.setFixedWidth(360)
-        self.view, self.state, self.label = Text("view"), Text("state"), Text("small")
-        self.verdict, self.score, self.reference = Text("verdict"), Text(), Text("small")
-        self.exam, self.notes = Text(), Text("small")
-        self.fill = QProgressBar(textVisible=False)  # how near the heart lane is to its first score
+        self.setProperty("kind", "panel")
+        self.view, self.state = Text("view"), Text("state", wrap=False)
+        self.meter, self.nearest = Meter(), Text("small", wrap=False)
+        self.verdict, self.score, self.reference = Text("verdict"), Text("detail"), Text("reference")
+        self.rate, self.figures = Text("state", wrap=False), Text("small", wrap=False)
+        self.fill = QProgressBar(textVisible=False)  # of the heart lane's window
         self.trace = Trace()
-        self.figures = {name: Text(wrap=False) for name in ("Latency", "Frame rate", "Dropped")}
-        for text, height in ((self.view, 66), (self.verdict, 42), (self.score, 36), (self.reference, 44)):
-            text.setMinimumHeight(height)  # so that nothing below jumps as the words change
+        self.strength = QSlider(Qt.Orientation.Horizontal, minimum=10, maximum=100, singleStep=10)
+        self.strength.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        for text in (self.verdict, self.score, self.reference):
             text.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.view.setAlignment(Qt.AlignmentFlag.AlignVCenter)
-
-        column = QVBoxLayout(self)
-        column.setContentsMargins(18, 12, 18, 12)
-        column.setSpacing(6)
-        for widget in (self.view, self.state, self.label, Text("heading", "HEART")):
-            column.addWidget(widget)
-        for part in (self.verdict, self.score, self.reference, self.fill):
-            column.addWidget(part)
-        column.addWidget(self.trace, 10)
-        column.addLayout(_legend())
-        column.addStretch(1)
-        column.addWidget(self.notes)
-        column.addWidget(Text("heading", "STREAM"))
-        grid = QGridLayout()
-        for place, (name, figure) in enumerate(self.figures.items()):
-            grid.addWidget(Text("small", name, wrap=False), place, 0)
-            grid.addWidget(figure, place, 1, Qt.AlignmentFlag.AlignRight)
-        column.addLayout(grid)
-        column.addWidget(self.exam)
-        column.addWidget(Text("small", DISCLAIMER))
+        for text in (self.state, self.nearest, self.figures, self.rate):
+            text.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.rate.setAlignment(Qt.AlignmentFlag.AlignRight)
+        view = column(self.view, self.state, self.meter, self.nearest, gap=6)
+        heading = row(Text("heading", "HEART", wrap=False), (self.rate, 1))
+        heart = column(heading, self.fill, self.verdict, self.score, self.reference, (self.trace, 1), gap=5)
+        legend = row(Text("small", "Usual", wrap=False), (_scale(), 1), Text("small", "Unusual", wrap=False))
+        heat = column(legend, row(Text("small", "Heatmap opacity", wrap=False), self.strength), gap=0)
+        foot = column(self.figures, Text("small", DISCLAIMER, wrap=False), gap=2)
+        self.setLayout(column(view, (heart, 1), column(heat, foot, gap=0), gap=14, pad=(16, 10)))
 
     def show_scene(self, scene: Scene) -> None:
         view, heart = view_caption(scene), heart_caption(scene)
         self.view.say(view.title, "" if view.tone == "known" else COLOURS[view.tone])
-        self.state.say(_STATES[view.state], COLOURS[view.tone])
-        self.label.say(view.detail if view.state else "")
+        self.state.say(_STATES[view.state] + (", delayed" if scene.old else ""), COLOURS[view.tone])
+        share, nearest = nearness(scene) or (0, "")
+        self.meter.show_share(share, COLOURS[view.tone])
+        self.nearest.say(f"Nearness to {nearest}" if nearest else "Nearness to a known view")
         self.verdict.say(heart.title, COLOURS["alert"] if heart.tone == "alert" else "")
-        self.score.say(heart.detail)
+        self.score.say(score_line(scene, rate=False) if scene.window else heart.detail)
         self.reference.say(heart.reference)
-        filling = scene.finding.window_fill if scene.finding and not scene.window else 0
-        self.fill.setValue(round(100 * filling))
-        self.exam.say(exam_line(scene))
-        self.exam.setToolTip(html.escape(passed_over(scene.start)))
-
-    def show_figures(self, scene: Scene, tally: Tally, notices: list[str]) -> None:
-        latency = tally.recent("capture to finding") if scene.finding else None
-        dropped = tally.summary().dropped if scene.engine == "down" else tally.dropped
-        rejected = sum(tally.rejected.values())
-        self.figures["Latency"].say(f"{latency.p50:.1f} ms, p99 {latency.p99:.1f} ms" if latency else "—")
-        self.figures["Frame rate"].say(f"{scene.rate:.0f} fps" if scene.rate else "—")
-        self.figures["Dropped"].say(
-            f"{dropped} of {tally.frames}" + (f", {rejected} malformed" if rejected else "")
+        self.rate.say(heart_rate(scene) or " ")
+        self.fill.setValue(
+            100 if scene.window else round(100 * scene.finding.window_fill) if scene.finding else 0
         )
-        self.notes.say("\n".join(notices), COLOURS["warning"])
-        self.notes.setVisible(bool(notices))
 
 
-def _legend() -> QHBoxLayout:
+class Meter(QWidget):
+    """How near the probe is to a known view. The mark in the middle is the OCD threshold."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.share, self._colour = 0.0, RULE
+
+    def show_share(self, share: float, colour: str) -> None:
+        share = round(
+            (share + self.share) / 2 if share and self.share and abs(share - self.share) > 0.02 else share, 2
+        )
+        if (share, colour) != (self.share, self._colour):
+            self.share, self._colour = share, colour
+            self.update()
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, round(22 * unit(self)))
+
+    def paintEvent(self, _: QPaintEvent) -> None:
+        width, height = self.width(), self.height()
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            for share, colour in ((1, RULE), (self.share, self._colour)):
+                painter.setBrush(QColor(colour))
+                painter.drawRoundedRect(QRectF(0, 0.2 * height, share * width, 0.6 * height), 4, 4)
+            painter.fillRect(QRectF(width // 2 - 1, 0, round(2 * unit(self)), height), QColor(TEXT))
+
+
+def _scale() -> QWidget:
     stops = ", ".join(
         f"stop: {level / 255} #{HEAT_BGR[level, ::-1].tobytes().hex()}" for level in range(0, 256, 51)
     )
-    bar = QLabel()
-    bar.setStyleSheet(f"background: qlineargradient(x1: 0, x2: 1, {stops})")
-    bar.setFixedHeight(8)
-    row = QHBoxLayout()
-    row.addWidget(Text("small", "Heatmap: usual", wrap=False))
-    row.addWidget(bar, 1)
-    row.addWidget(Text("small", "unusual", wrap=False))
-    return row
+    bar = QFrame()
+    bar.setStyleSheet(f"background: qlineargradient(x1: 0, x2: 1, {stops}); margin: 2px; border-radius: 3px")
+    return bar

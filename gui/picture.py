@@ -1,27 +1,42 @@
-"""The video, its heatmap, and the banner that says when it is not live."""
+"""The video with its heatmap; on demand the sector's outline, or the model's version beside it."""
 
 import time
 from collections.abc import Callable
 
-from PySide6.QtCore import QPointF, QRect, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QRegion
+from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QRegion, QTransform
 from PySide6.QtWidgets import QWidget
 
-from gui.captions import COLOURS, Caption, banner
-from gui.overlay import Painter, fit
+from gui.captions import COLOURS, banner, heart_caption
+from gui.overlay import Painter, reconstruction
+from gui.sector_editor import SectorEditor
+from gui.theme import MUTED, TEXT, unit
+from gui.widgets import image
 from stream.board import Scene
+from stream.frames import Array
+
+_CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+_MOST_ZOOM = 3  # onto the sector, when it shares the room with the model's version
 
 
 class PictureView(QWidget):
-    """`on_painted` gets each new frame's scene, once, and the milliseconds that painting it took."""
+    """`on_painted` gets each new frame's scene, once, and the milliseconds that painting it took.
 
-    def __init__(self, on_painted: Callable[[Scene, float], None] = lambda *_: None) -> None:
+    Call `update` after changing what is to be shown.
+    """
+
+    cropped = Signal(object)  # the box that the user has dragged
+
+    def __init__(self) -> None:
         super().__init__()
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.setMinimumSize(320, 240)
+        self.setMinimumSize(320, 200)
         self.scene = Scene(signal="starting", engine="loading")
-        self._painter = Painter()
-        self._on_painted = on_painted
+        self.on_painted: Callable[[Scene, float], None] = lambda *_: None
+        self.overlay = Painter()
+        self.beside = self.outlined = self.editable = False
+        self.onto = QTransform()  # from the frame's pixels to this widget's, as last painted
+        self._editor = SectorEditor()
         self._painted: object = None
 
     def show_scene(self, scene: Scene) -> None:
@@ -29,6 +44,7 @@ class PictureView(QWidget):
         if (
             scene.frame is not before.frame
             or scene.window is not before.window
+            or (scene.finding is not before.finding and (self.outlined or self.beside))
             or banner(scene) != banner(before)
         ):
             self.update()
@@ -36,41 +52,94 @@ class PictureView(QWidget):
     def paintEvent(self, _: QPaintEvent) -> None:
         began, scene = time.monotonic(), self.scene
         with QPainter(self) as painter:
-            bare = QRegion(self.rect())
             if scene.frame:
-                bare -= QRegion(self._draw_frame(painter, scene))
-            painter.setClipRegion(bare)
-            painter.fillRect(self.rect(), Qt.GlobalColor.black)
-            painter.setClipping(False)
-            if scene.signal in ("no signal", "capture down"):  # the last picture must not pass for live
-                painter.fillRect(self.rect(), QColor(0, 0, 0, 190))
-            if caption := banner(scene):
-                self._draw_banner(painter, caption)
-        if scene.frame and scene.frame is not self._painted:
+                self._draw_frame(painter, scene)
+            else:
+                painter.fillRect(self.rect(), Qt.GlobalColor.black)
+            if not scene.frame or scene.signal in ("no signal", "capture down"):
+                self._draw_absence(painter, scene)
+        if scene.frame is not self._painted:
             self._painted = scene.frame
-            self._on_painted(scene, 1000 * (time.monotonic() - began))
+            if scene.frame:
+                self.on_painted(scene, 1000 * (time.monotonic() - began))
 
-    def _draw_frame(self, painter: QPainter, scene: Scene) -> QRect:
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self.outlined and self.editable and self.scene.frame:
+            box = self.scene.finding.box if self.scene.finding else None
+            self._editor.press(self._in_frame(event), box, 22 * unit(self) / self.onto.m11())
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self._editor.move(self._in_frame(event))
+        self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._editor.move(self._in_frame(event))
+        height, width = self.scene.frame.pixels.shape[:2] if self.scene.frame else (0, 0)
+        if box := self._editor.release(QRectF(0, 0, width, height)):
+            self.cropped.emit(box)
+        self.update()
+
+    def _in_frame(self, event: QMouseEvent) -> QPointF:
+        return self.onto.inverted()[0].map(event.position())
+
+    def _draw_frame(self, painter: QPainter, scene: Scene) -> None:
         assert scene.frame
+        height, width = scene.frame.pixels.shape[:2]
+        pane, subject = self.rect(), QRectF(0, 0, width, height)
+        if self.beside:
+            pane.setWidth(pane.width() // 2)
+            if scene.finding and scene.finding.box:
+                subject = QRectF(*scene.finding.box)
+        scale = min(
+            pane.width() / max(subject.width(), width / _MOST_ZOOM),
+            pane.height() / max(subject.height(), height / _MOST_ZOOM),
+        )
+        corner = (QRectF(pane).center() - subject.center() * scale).toPoint()
+        self.onto = QTransform(scale, 0, 0, scale, corner.x(), corner.y())
         ratio = self.devicePixelRatioF()
-        width, height = fit(scene.frame.pixels, (round(self.width() * ratio), round(self.height() * ratio)))
-        canvas = self._painter.paint(scene, (width, height))
-        image = QImage(canvas.data, width, height, canvas.strides[0], QImage.Format.Format_RGB32)
-        image.setDevicePixelRatio(ratio)
-        place = QRect(0, 0, int(width / ratio), int(height / ratio))
-        place.moveCenter(self.rect().center())
-        painter.drawImage(QPointF(place.topLeft()), image)
-        return place
+        size = (max(round(width * scale * ratio), 1), max(round(height * scale * ratio), 1))
+        self._draw_pane(painter, pane, corner, self.overlay.paint(scene, size))
+        if self.beside:
+            other = self.rect().adjusted(pane.width(), 0, 0, 0)
+            self._draw_pane(painter, other, corner + other.topLeft(), made := reconstruction(scene, size))
+            heading = round(40 * unit(self))
+            for place, words in (
+                (pane, "Scanner"),
+                (other, "The model's version, not the patient's picture"),
+            ):
+                self._write(painter, place.adjusted(0, 0, 0, heading - place.height()), words, 13, MUTED)
+            if made is None:
+                why = "None was made for this frame" if scene.window else heart_caption(scene).detail
+                self._write(painter, other, why, 15, MUTED)
+        if self.outlined:
+            self._editor.draw(painter, scene.finding, self.onto, 7 * unit(self) * self.editable)
 
-    def _draw_banner(self, painter: QPainter, caption: Caption) -> None:
-        loud = caption.tone != "plain"
-        box = QRect(0, 0, self.width(), 70 if caption.detail else 46)
-        painter.fillRect(box, QColor(COLOURS[caption.tone]) if loud else QColor(17, 21, 26, 215))
-        painter.setPen(QColor("black" if loud else COLOURS["plain"]))
-        font = painter.font()
-        for text, pixels, top in ((caption.title, 24 if loud else 18, 6), (caption.detail, 15, 36)):
-            font.setPixelSize(pixels)
-            font.setBold(top == 6)
-            painter.setFont(font)
-            line = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, box.width() - 24)
-            painter.drawText(QRect(0, top, box.width(), 34), Qt.AlignmentFlag.AlignCenter, line)
+    def _draw_pane(self, painter: QPainter, pane: QRect, corner: QPoint, pixels: Array | None) -> None:
+        bare = QRegion(pane)
+        if pixels is not None:
+            picture = image(pixels)
+            picture.setDevicePixelRatio(self.devicePixelRatioF())
+            painter.setClipRect(pane)
+            painter.drawImage(corner, picture)
+            size = picture.deviceIndependentSize()
+            bare -= QRegion(corner.x(), corner.y(), int(size.width()), int(size.height()))
+        painter.setClipRegion(bare)
+        painter.fillRect(pane, Qt.GlobalColor.black)
+        painter.setClipping(False)
+
+    def _draw_absence(self, painter: QPainter, scene: Scene) -> None:
+        """The last picture must not pass for live."""
+        painter.fillRect(self.rect(), QColor(0, 0, 0, 205))
+        if caption := banner(scene):
+            step, middle = round(60 * unit(self)), self.height() // 2
+            place = QRect(step, middle - 3 * step // 2, self.width() - 2 * step, step)
+            self._write(painter, place, caption.title, 40 if caption.advice else 22, COLOURS[caption.tone])
+            self._write(painter, place.adjusted(0, step, 0, 3 * step // 2), caption.advice, 17, TEXT)
+
+    def _write(self, painter: QPainter, place: QRect, words: str, pixels: int, colour: str) -> None:
+        font = self.font()
+        font.setPixelSize(round(pixels * unit(self)))
+        font.setBold(pixels > 30)
+        painter.setFont(font)
+        painter.setPen(QColor(colour))
+        painter.drawText(place, _CENTRED, words)

@@ -3,6 +3,7 @@
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSizePolicy
 
 from gui.captions import COLOURS
 from gui.theme import MUTED, PANEL, TEXT
@@ -14,8 +15,8 @@ _GAP = 1.0  # seconds without a score across which no line is drawn
 class Trace(pg.PlotWidget):
     def __init__(self) -> None:
         super().__init__(background=PANEL, enableMenu=False)
-        self.setMinimumHeight(80)
-        self.setMaximumHeight(220)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setMouseEnabled(x=False, y=False)
         self.hideButtons()
         self.hideAxis("left")

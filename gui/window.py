@@ -1,86 +1,93 @@
-"""The main window. It only reads a board and a tally, and knows nothing of sockets or processes."""
+"""The main window: the start page, the watching page and a sheet. It knows of no socket or process."""
 
-import time
 from collections.abc import Callable
 
-from PySide6.QtCore import QCoreApplication, Qt, QTimer, Signal
-from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QApplication, QHBoxLayout, QWidget
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QApplication, QStackedLayout, QWidget
 
-from gui.panel import Panel
-from gui.picture import PictureView
-from gui.theme import STYLE
-from stream.board import Board, Scene
-from stream.tally import Tally
+from gui.actions import help_table
+from gui.icons import icon
+from gui.picker import Picker
+from gui.sheet import Sheet
+from gui.theme import apply_scale, palette, scale_for, scale_layouts
+from gui.watch_page import WatchPage
 
-_TICK_MS = 100
-_TICKS_A_PLOT = 4
-_NOTICES_SHOWN = 3
+_LEAST = QSize(1024, 576)
+_USUAL = QSize(1920, 1080)
 
 
-def application() -> QCoreApplication:
-    return QApplication.instance() or QApplication(["sonowatch"])
+def application() -> QApplication:
+    app = QApplication.instance() or QApplication(["sonowatch"])
+    assert isinstance(app, QApplication)
+    app.setStyle("Fusion")
+    app.setPalette(palette())
+    return app
 
 
 class MainWindow(QWidget):
-    """The picture follows each frame at once; words follow ten times a second, and figures slower still."""
+    dropped = Signal(str)  # a file's path
+    escaped = Signal()
 
-    notice = Signal(str)  # may be emitted from any thread
-    _frame_waiting = Signal()
-
-    def __init__(self, board: Board, tally: Tally, title: str) -> None:
+    def __init__(self) -> None:
         super().__init__()
+        self.may_close: Callable[[], bool] = lambda: True
+        self.picker, self.page = Picker(), WatchPage(self)
+        self._pages = QStackedLayout(self)
+        self._pages.addWidget(self.page)
+        self._pages.addWidget(self.picker)
+        self.sheet = Sheet(self)
+        self._scale = 0.0
+        self.setWindowIcon(icon("heatmap"))
+        self.setAcceptDrops(True)
+        self.setMinimumSize(_LEAST)
+        self.resize(self.screen().availableSize().boundedTo(_USUAL))
+        keys = self.page.keys
+        keys["quit"].triggered.connect(self.close)
+        keys["full"].triggered.connect(self._switch_full_screen)
+        keys["help"].triggered.connect(self._show_help)
+        keys["latency"].toggled.connect(self._show_latency)
+        self._fit()
+
+    def turn_to(self, page: QWidget, title: str) -> None:
         self.setWindowTitle(f"Sonowatch — {title}".replace("[*]", "[*][*]"))
-        self.setStyleSheet(STYLE)
-        self.resize(1200, 700)
-        self._board, self._tally = board, tally
-        self._notices: list[str] = []
-        self._should_close: Callable[[], bool] = lambda: False
-        self._ticks = 0
-        self._signalled = False
-        self.picture, self.panel = PictureView(self._painted), Panel()
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.setSpacing(0)
-        row.addWidget(self.picture, 1)
-        row.addWidget(self.panel)
-        for keys in ("Q", "Ctrl+Q", "Ctrl+W"):
-            QShortcut(QKeySequence(keys), self).activated.connect(self.close)
-        self.notice.connect(self._add_notice)
-        self._frame_waiting.connect(self._show_frame, Qt.ConnectionType.QueuedConnection)
-        self._timer = QTimer(self, interval=_TICK_MS)
-        self._timer.timeout.connect(self._tick)
-        self._timer.start()
-        self._tick()
+        self._pages.setCurrentWidget(page)
+        self.sheet.dismiss()
+        page.setFocus()
 
-    def frame_arrived(self) -> None:
-        """From any thread. However many frames arrive, one signal at most is on its way."""
-        if not self._signalled:
-            self._signalled = True
-            self._frame_waiting.emit()
+    def resizeEvent(self, _: QResizeEvent) -> None:
+        self._fit()
 
-    def close_when(self, condition: Callable[[], bool]) -> None:
-        self._should_close = condition
+    def closeEvent(self, event: QCloseEvent) -> None:
+        event.setAccepted(self.may_close())
 
-    def _show_frame(self) -> None:
-        self._signalled = False
-        self.picture.show_scene(self._board.scene())
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.escaped.emit()
 
-    def _tick(self) -> None:
-        scene = self._board.scene()
-        if scene.frame is not self.picture.scene.frame or time.monotonic() - scene.captured > _TICK_MS / 1000:
-            self.picture.show_scene(scene)  # while frames flow, the next one brings any change with it
-        self.panel.show_scene(scene)
-        if self._ticks % _TICKS_A_PLOT == 0 or not scene.finding:
-            self.panel.trace.show_points(self._board.trace())
-            self.panel.show_figures(scene, self._tally, self._notices)
-        self._ticks += 1
-        if self._should_close():
-            self.close()
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.setDropAction(Qt.DropAction.CopyAction)  # after a move, the file manager would delete it
+            event.accept()
 
-    def _add_notice(self, message: str) -> None:
-        self._notices = [*self._notices, f"{time.strftime('%H:%M')}  {message}"][-_NOTICES_SHOWN:]
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self.dropped.emit(next(url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()))
 
-    def _painted(self, scene: Scene, milliseconds: float) -> None:
-        self._tally.time("paint", milliseconds)
-        self._tally.time("capture to paint", 1000 * (time.monotonic() - scene.captured))
+    def _fit(self) -> None:
+        self.sheet.setGeometry(self.rect())
+        if (scale := scale_for(self.width(), self.height())) != self._scale:
+            self._scale = scale
+            apply_scale(self, scale)
+
+    def _switch_full_screen(self) -> None:
+        self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
+
+    def _show_help(self) -> None:
+        words = "A foot pedal can send any of these. Tap a view to see, replace or reject its frame."
+        self.sheet.ask("Keys", words, body=help_table(), way_out="Close")
+
+    def _show_latency(self, shown: bool) -> None:
+        self.page.show_latency(shown)
+        scale_layouts(self.page, self._scale)

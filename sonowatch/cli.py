@@ -14,7 +14,7 @@ def main() -> NoReturn:
     for commands in (monitoring, report, analyze, packs, bench, processes):
         commands.register(app)
     app.command()(doctor.doctor)
-    run(app, "sonowatch", sys.argv[1:] or ["--help"])
+    run(app, "sonowatch", sys.argv[1:] or ["bedside"])
 
 
 def stream_replay() -> NoReturn:

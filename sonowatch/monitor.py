@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
 from sonowatch.supervisor import Child, GivenUp
 from stream.board import Board
@@ -18,6 +18,9 @@ from stream.frames import Frame
 from stream.messages import CaptureStatus, EngineStatus, FrameHeader, Report
 from stream.reader import Delivery, Reader
 from stream.tally import Tally
+
+if TYPE_CHECKING:
+    from sonowatch.pipeline import Pipeline
 
 _TICK = 0.1
 _SILENT_AFTER = 1.0
@@ -43,6 +46,7 @@ class Monitor:
         self.pixels = False
         self.outputs: list[Output] = []
         self.children: dict[str, Child] = {}
+        self.pipeline: Pipeline | None = None  # none where the processes were started by hand
         self.folder: Path | None = None  # a private one for this run's sockets
         self.lingers = False  # a window stays open after the end, and may seek back
         # These are called from the links' threads, and must not block.

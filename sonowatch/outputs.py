@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -46,6 +47,22 @@ def open_output(path: Path, *, overwrite: bool) -> BinaryIO:
 
 def stopped_writing(path: Path, error: OSError) -> SonowatchError:
     return SonowatchError(f"{path}: writing stopped ({(error.strerror or 'failed').lower()})")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that only the user can read, which takes the place of `path` once it is whole."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
+        os.close(handle)
+        try:
+            yield Path(name)
+            Path(name).replace(path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+    except OSError as error:
+        raise stopped_writing(path, error) from error
 
 
 class FindingsFile:

@@ -24,11 +24,12 @@ class Pipeline:
     ) -> None:
         self.capture = capture
         self.engine = structs.replace(engine, lossless=capture.lossless)
+        self._moved = capture.loop  # whether an index no longer tells the place in the file
         self._folder = private_folder()
         self._frames = private_endpoint(self._folder, "frames")
         self._findings = private_endpoint(self._folder, "findings")
         self.monitor = Monitor(self._frames, self._findings, from_first_frame=not capture.live)
-        self.monitor.folder = self._folder
+        self.monitor.folder, self.monitor.pipeline = self._folder, self
         with ExitStack() as stack:
             stack.callback(shutil.rmtree, self._folder, ignore_errors=True)
             for role, orders in (
@@ -42,6 +43,7 @@ class Pipeline:
 
     def order(self, order: str, value: float = 0) -> None:
         """See `Capture.obey`."""
+        self._moved |= order in ("seek", "loop")
         self.monitor.children["capture"].tell(f"{order} {float(value)}\n".encode())
 
     def adjust(self, **changes: object) -> None:
@@ -68,6 +70,6 @@ class Pipeline:
             return self.capture
         pause = time.monotonic() - self.monitor.board.scene().captured
         loop = self.monitor.board.capture.loop
-        at = None if loop or header.position == header.time else header.position
+        at = header.position if self._moved and not loop else None
         start = Position(self.monitor.tally.last_index + 1, header.time + pause, header.lap + 1, at)
         return structs.replace(self.capture, start=start, loop=loop, wait_for_readers=False)

@@ -3,9 +3,10 @@
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sonowatch.errors import describe, say, without_secrets
 from sonowatch.monitor import Monitor
@@ -16,6 +17,9 @@ from sonowatch.settings import EngineSettings
 from sonowatch.terminal import Terminal
 from stream.capture import CaptureSettings, check_source
 from stream.errors import InputError, SonowatchError
+
+if TYPE_CHECKING:
+    from sonowatch.bedside.app import Bedside
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,11 +86,10 @@ def watch(monitor: Monitor, showing: Showing, title: str, stop: threading.Event)
         said.add(message)
 
     monitor.on_notice = notify
-    with Publisher(monitor):
-        if showing.headless:
-            ended = _follow_in_terminal(monitor, stop, showing)
-        else:
-            ended = _follow_in_window(monitor, stop, title, close_at_end=showing.close_at_end)
+    if showing.headless:
+        ended = _follow_in_terminal(monitor, stop, showing)
+    else:
+        ended = _follow_in_window(monitor, stop, title, close_at_end=showing.close_at_end)
     if unsaid := [problem for problem in monitor.problems if str(problem) not in said]:
         raise unsaid[0]
     if monitor.problems:
@@ -98,7 +101,7 @@ def _follow_in_terminal(monitor: Monitor, stop: threading.Event, showing: Showin
     piped = showing.out == STANDARD_OUTPUT
     quiet = showing.quiet or piped
     terminal = Terminal(monitor.board)
-    with monitor:
+    with Publisher(monitor), monitor:
         while not monitor.done.wait(0.1) and not stop.is_set():
             if not quiet:
                 terminal.refresh()
@@ -112,27 +115,46 @@ def _follow_in_terminal(monitor: Monitor, stop: threading.Event, showing: Showin
 
 
 def _follow_in_window(monitor: Monitor, stop: threading.Event, title: str, *, close_at_end: bool) -> bool:
-    from gui.window import MainWindow, application
+    with _window(stop) as bedside:
+        session = bedside.attach(monitor, title)
+        if close_at_end:
+            bedside.must_close = lambda: (
+                stop.is_set() or (bedside.source is session and monitor.done.is_set())
+            )
+    return session.ended
+
+
+def run_bedside(exam: Path | None = None) -> None:
+    """The window, on its start page or on a saved exam."""
+    from gui.display import display_problem
+
+    if problem := display_problem():
+        raise InputError(f"{problem}; `sonowatch --help` lists the commands that need no window")
+    with stop_requests() as stop, _window(stop) as bedside:
+        if exam:
+            from sonowatch.exam.record import Record
+
+            Record(exam).close()  # refused in the terminal, before the window has anything to show
+            bedside.review(exam)
+        else:
+            bedside.show_picker()
+        if bedside.preferences.full_screen:
+            bedside.window.showFullScreen()
+
+
+@contextmanager
+def _window(stop: threading.Event) -> Iterator["Bedside"]:
+    """Give it something to show; it then runs until it is closed."""
+    from gui.window import application
+    from sonowatch.bedside.app import Bedside
 
     app = application()
-    window = MainWindow(monitor.board, monitor.tally, title)
-    tell_terminal = monitor.on_notice
-
-    def notify(message: str) -> None:
-        tell_terminal(message)
-        window.notice.emit(message)
-
-    def should_close() -> bool:
-        refused = any(isinstance(problem, InputError) for problem in monitor.problems)
-        return stop.is_set() or refused or (close_at_end and monitor.done.is_set())
-
-    monitor.pixels, monitor.on_frame, monitor.on_notice = True, lambda *_: window.frame_arrived(), notify
-    window.show()
-    app.processEvents()  # the first frame waits for a window that is ready to paint
-    window.close_when(should_close)
-    with monitor:
+    with closing(Bedside()) as bedside:
+        bedside.must_close = stop.is_set
+        bedside.window.show()
+        app.processEvents()  # the first frame waits for a window that is ready to paint
+        yield bedside
         app.exec()
-        return monitor.done.is_set()
 
 
 @contextmanager

@@ -148,6 +148,10 @@ class Board:
         return self._header
 
     @property
+    def start(self) -> Start | None:
+        return self._start
+
+    @property
     def capture(self) -> CaptureStatus:
         return self._capture
 

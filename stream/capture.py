@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -66,7 +65,7 @@ class Capture:
         self._next_status = 0.0
         self._ended = False
         self._cut = False
-        self._next = settings.start
+        self._next_index = settings.start.index
         self._sending = threading.Lock()
         self._transport = Transport(loop=settings.loop, on_change=self._show_transport)
 
@@ -106,7 +105,7 @@ class Capture:
         self.feed.update(paused=transport.paused, speed=transport.speed, loop=transport.loop)
 
     def _play(self, path: Path, linger: bool) -> None:
-        start = self._next
+        start = self._settings.start
         while True:
             sought = self._play_from(path, start)
             if sought is None and linger and not self._ended:
@@ -114,7 +113,7 @@ class Capture:
                 sought = self._transport.next_seek()
             if sought is None:
                 return
-            start, self._cut = replace(self._next, at=sought), True
+            start, self._cut = Position(self._next_index, at=sought), True
 
     def _play_from(self, path: Path, start: Position) -> float | None:
         """To the end, or until another place is sought, which is returned."""
@@ -144,7 +143,7 @@ class Capture:
                             pacer = Pacer()
                             due = pacer.wait(frame.time)
                     self._send(frame, due, decode_ms, self._recording.notes, self._recording.exam, position)
-                    self._next = Position(frame.index + 1, frame.time + 1 / self._recording.rate, frame.lap)
+                    self._next_index = frame.index + 1
                     if self._ended:
                         break
                     self.feed.promise(_OPEN_TIME if settings.lossless else _DECODE_TIME)

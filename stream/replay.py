@@ -15,12 +15,12 @@ _LONGEST_LAG = 0.5  # after a longer stall the replay carries on from there inst
 
 @dataclass(frozen=True)
 class Position:
-    """Where capture carries on after a restart or a seek, so that indices and times still increase."""
+    """Where capture carries on after a restart, so that indices and times still increase; or after a seek."""
 
     index: int = 0
     time: float = 0.0
     lap: int = 0
-    at: float | None = None  # seconds into the file
+    at: float | None = None  # seconds into the file, whose own times then count instead of `time`
 
 
 def replay(path: Path, *, loop: bool, start: Position) -> Iterator[Frame]:
@@ -39,7 +39,7 @@ def placed_frames(
     """
     skips = start.at is None and not looping()
     index, at, skipped = start.index, start.at or 0.0, start.index if skips else 0
-    offset = 0.0 if skips else None
+    offset = 0.0 if skips or start.at is not None else None
     for lap in itertools.count(0 if skips else start.lap):
         frame = None
         with open_recording(path) as recording:

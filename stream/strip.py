@@ -24,12 +24,13 @@ class Strip:
         self._views: dict[int, str | None] = {}
         self._flagged: dict[int, None] = {}
         self._last = -1
+        self.end = 0.0  # the latest time seen
 
     def add(self, time: float, finding: FrameFinding) -> None:
         place = int(time * _BINS_A_SECOND)
         held = 0 < place - self._last <= _LONGEST_HOLD * _BINS_A_SECOND
         self._views.update(dict.fromkeys(range(self._last + 1 if held else place, place + 1), finding.view))
-        self._last = place
+        self._last, self.end = place, max(self.end, time)
 
     def flag(self, end: float) -> None:
         """A flagged window ends here."""

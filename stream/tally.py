@@ -20,7 +20,7 @@ Stage = Literal[
     "capture to paint",
 ]
 _BIN_RATIO = 1.01
-_RECENT = 150
+RECENT = 150  # timings of each stage that are kept as they are
 
 
 class Durations:
@@ -30,7 +30,7 @@ class Durations:
         self.count = 0
         self._bins: Counter[int] = Counter()
         self._longest = 0.0
-        self._recent: deque[float] = deque(maxlen=_RECENT)
+        self._recent: deque[float] = deque(maxlen=RECENT)
 
     def add(self, milliseconds: float) -> None:
         self.count += 1
@@ -86,6 +86,9 @@ class Tally:
     def recent(self, stage: Stage) -> Latency | None:
         with self._lock:
             return self._stages[stage].recent()
+
+    def count(self, stage: Stage) -> int:
+        return self._stages[stage].count
 
     def latest(self, stage: Stage) -> list[float]:
         with self._lock:

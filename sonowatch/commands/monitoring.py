@@ -1,4 +1,4 @@
-"""`stream-replay`, `demo` and `live`: all three processes from one command."""
+"""The bedside app, `stream-replay`, `demo` and `live`: all three processes from one command."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,9 +11,19 @@ from sonowatch.errors import say
 
 
 def register(app: Typer) -> None:
+    app.command()(bedside)
     app.command()(demo)
     app.command()(replay)
     app.command()(live)
+
+
+def bedside(
+    exam: Annotated[Path | None, Argument(help="A saved exam to review: its folder, or its record.")] = None,
+) -> None:
+    """Open the window on its source picker, as `sonowatch` alone does."""
+    from sonowatch.watch import run_bedside
+
+    run_bedside(exam)
 
 
 def replay(

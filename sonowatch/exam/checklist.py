@@ -1,75 +1,128 @@
 """The best frame of each of the pack's views."""
 
+from collections import deque
 from dataclasses import dataclass
+from typing import Self
 
+from gui.overlay import sector_picture
 from sonowatch.exam.moment import Moment
+from stream.board import SECTOR_LAG
 from stream.findings import FrameFinding
+from stream.frames import Array
 
 HOLD_SECONDS = 0.4  # a view that the probe only sweeps through does not count
 _BETTER_BY = 0.98  # share of the best OCD score so far that a frame must come under
-_RETRY_SECONDS = 3.0  # of moving picture, before a view that was rejected and not left is taken again
+_RETRY_SECONDS = 3.0  # before a view that was rejected and not left is taken again
+_LONGEST_GAP = 1.0  # seconds between findings; after a longer one the engine may have started afresh
+_THUMBNAIL = (240, 200)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     moment: Moment
-    chosen: bool = False  # by the user, and so never replaced automatically
+    chosen: bool  # by the user, and so never replaced automatically
+    thumbnail: Array  # BGRA, of the sector alone
+
+    @classmethod
+    def of(cls, moment: Moment, *, chosen: bool) -> Self:
+        return cls(moment, chosen, sector_picture(moment.scene(), _THUMBNAIL))
+
+
+def spoilt(finding: FrameFinding) -> str | None:
+    """What the engine can be up to SECTOR_LAG late to see, so that it rules out the frames before too."""
+    if finding.box is None:
+        return "there is no ultrasound picture"
+    if finding.frozen:
+        return "the scanner's picture is frozen"
+    if finding.colour:
+        return "colour Doppler is on"
+    return "the screen shows more than one pane" if finding.single is False else None
 
 
 def unfit(finding: FrameFinding | None) -> str | None:
     """Why a frame may not stand for any view."""
     if finding is None:
         return "this frame has not been analysed"
-    if finding.box is None:
-        return "this frame shows no ultrasound picture"
-    if finding.colour:
-        return "colour Doppler is on"
-    return "the screen shows more than one pane" if finding.single is False else None
+    return spoilt(finding) or (None if finding.view else "this is no known view")
 
 
 class Checklist:
-    """The best frame is the one nearest its view: the lowest OCD score."""
+    """The best frame is the one nearest its view: the lowest OCD score.
+
+    A candidate waits until the frames after it have shown that it was not spoilt. `entries` is replaced,
+    never changed, so other threads can read it.
+    """
 
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
+        self._waiting: deque[tuple[str, Moment, bool]] = deque()
+        self._latest: Moment | None = None
         self._view: str | None = None
-        self._since = 0.0
+        self._from = 0.0  # the time from which frames of that view count
+        self._opening: Moment | None = None  # a file's first frame, while its view lasts
         self._rejected: set[float] = set()  # places in a file, which a loop would offer again
-        self._resting: str | None = None
 
     def offer(self, moment: Moment) -> bool:
-        """Whether it became the best of its view."""
+        """Whether it has become a candidate."""
         if not (finding := moment.own_finding) or not moment.start:
             return False
+        before, self._latest = self._latest, moment
+        broken = not before or before.stream != moment.stream or moment.time - before.time > _LONGEST_GAP
+        if broken or spoilt(finding):
+            self._waiting.clear()
+        self._confirm(moment.time - SECTOR_LAG)
         view = None if unfit(finding) else finding.view
-        if view != self._view:
-            self._view, self._since, self._resting = view, moment.at, None
-        if self._resting:
-            if finding.frozen:
-                self._since = moment.at
-            if moment.at - self._since < _RETRY_SECONDS:
-                return False
-            self._resting = None
-        opens_file = moment.position == 0  # all that a still has
-        if view is None or not (moment.at - self._since >= HOLD_SECONDS or opens_file):
+        if broken or view != self._view:
+            self._view, self._from = view, moment.time + HOLD_SECONDS
+            self._opening = moment if moment.position == 0 else None
+        if view is None or moment.time < self._from or moment.position in self._rejected:
             return False
         if finding.nearest != view or finding.ocd_score > moment.start.ocd_threshold:
             return False  # the view is steadied over time: this frame itself does not show it
-        if moment.position in self._rejected:
+        if finding.ocd_score >= _BETTER_BY * self._score_to_beat(view):
             return False
-        if best := self.entries.get(view):
-            assert best.moment.finding
-            if best.chosen or finding.ocd_score >= _BETTER_BY * best.moment.finding.ocd_score:
-                return False
-        self.entries = self.entries | {view: Entry(moment)}  # a new dict, for readers on other threads
+        self._waiting.append((view, moment, False))
         return True
 
-    def choose(self, view: str, moment: Moment) -> None:
-        self.entries = self.entries | {view: Entry(moment, chosen=True)}
+    def end_of_file(self) -> None:
+        """No frame follows to spoil a candidate. A still, or a file too short to hold its view, counts."""
+        self._confirm(float("inf"))
+        opening, self._opening = self._opening, None
+        if opening and self._view and self._view not in self.entries and 0 not in self._rejected:
+            self._enter(self._view, opening, chosen=False)
 
-    def reject(self, view: str, now: float) -> None:
+    def choose(self, view: str, moment: Moment) -> None:
+        self._drop_candidates(view)
+        if moment.position is None and self._latest and self._latest.at - moment.at < SECTOR_LAG:
+            self._waiting.append((view, moment, True))
+        else:
+            self._enter(view, moment, chosen=True)
+
+    def reject(self, view: str) -> None:
+        self._drop_candidates(view)
         if (entry := self.entries.get(view)) and entry.moment.position is not None:
             self._rejected.add(entry.moment.position)
         self.entries = {label: entry for label, entry in self.entries.items() if label != view}
-        if view == self._view:
-            self._resting, self._since = view, now
+        if view == self._view and self._latest:
+            self._from, self._opening = self._latest.time + _RETRY_SECONDS, None
+
+    def _score_to_beat(self, view: str) -> float:
+        rivals = [(moment, chosen) for label, moment, chosen in self._waiting if label == view]
+        if entry := self.entries.get(view):
+            rivals.append((entry.moment, entry.chosen))
+        scores = [0 if chosen else moment.finding.ocd_score for moment, chosen in rivals if moment.finding]
+        return min(scores, default=float("inf"))
+
+    def _confirm(self, until: float) -> None:
+        confirmed = {}
+        while self._waiting and self._waiting[0][1].time <= until:
+            view, moment, chosen = self._waiting.popleft()
+            confirmed[view] = (moment, chosen)
+        for view, (moment, chosen) in confirmed.items():
+            self._enter(view, moment, chosen=chosen)
+
+    def _enter(self, view: str, moment: Moment, *, chosen: bool) -> None:
+        self.entries = self.entries | {view: Entry.of(moment, chosen=chosen)}
+
+    def _drop_candidates(self, view: str) -> None:
+        self._waiting = deque(candidate for candidate in self._waiting if candidate[0] != view)

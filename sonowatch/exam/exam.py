@@ -5,16 +5,21 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
-from sonowatch.exam.checklist import Entry
-from sonowatch.exam.digest import Digest, Digester
-from sonowatch.exam.moment import LOOK_BACK, Buffer, Moment, pack
+from sonowatch.exam.checklist import Entry, spoilt, unfit
+from sonowatch.exam.digest import Digester
+from sonowatch.exam.look_back import LOOK_BACK, Buffer
+from sonowatch.exam.moment import Moment, pack, pack_sector
 from sonowatch.exam.recorder import Recorder
+from stream.board import SECTOR_LAG
 from stream.findings import FrameFinding, WindowFinding
 from stream.frames import Array
 from stream.strip import Strip
 
 _SUMMARISE_EVERY = 1.0  # seconds, while recording
-_MOST_SCORED = 20_000  # frames of a file whose scores are remembered
+_MOST_SCORED = 10_000  # frames of a file whose scores are remembered
+_SEAM = 0.01  # seconds of the exam that a jump of the source's clock takes
+
+OnFailure = Callable[[str], None]
 
 
 class Exam:
@@ -22,7 +27,9 @@ class Exam:
 
     def __init__(self) -> None:
         self.began = datetime.now().replace(microsecond=0)
-        self.strip = Strip()
+        self.folder: Path | None = None  # of its record and exports, once there is one
+        self.strip = Strip()  # by the exam's clock
+        self.file_strip = Strip()  # by the place in the file
         self.recorder: Recorder | None = None
         self.curated = False  # the user has rejected or chosen a frame
         self.recording_since: float | None = None
@@ -30,17 +37,18 @@ class Exam:
         self._lock = threading.RLock()
         self._buffer = Buffer()
         self._digester = Digester(self.began.isoformat())
+        self._checklist = self._digester.checklist
         self._scored: dict[float, tuple[FrameFinding, WindowFinding]] = {}
         self._window: WindowFinding | None = None
-        self._origin: float | None = None
+        self._stream: int | None = None
+        self._origin = self._summarised = 0.0
         self._count = self._written = 0
-        self._unsaved = False
-        self._masked = True
-        self._summarised = 0.0
+        self._saved: tuple[object, object] = (self.entries, None)
+        self.masked = True  # what is being recorded
 
     @property
     def entries(self) -> dict[str, Entry]:
-        return self._digester.checklist.entries
+        return self._checklist.entries
 
     @property
     def is_recording(self) -> bool:
@@ -52,30 +60,32 @@ class Exam:
 
     @property
     def is_unsaved(self) -> bool:
+        changed = self._saved[0] is not self.entries or self._saved[1] is not self._window
         failed = self.recorder is not None and self.recorder.failed
-        return failed or (self._unsaved and self.has_content and not self.is_recording)
+        return failed or (changed and self.has_content and not self.is_recording)
 
     def add(self, moment: Moment, pixels: Array | None = None) -> None:
-        """`pixels` are the frame as it came, for a best frame to be kept at full size."""
+        """`pixels` are the frame as it came, for a best frame or a recording to keep at full size."""
+        picture = None
+        if pixels is not None and self.is_recording:
+            picture = pack_sector(pixels, moment.finding) if self.masked else pack(pixels)
         with self._lock:
-            if self._origin is None or moment.time - self._origin < self.at:  # a new clock
-                self._origin = moment.time - self.at - 0.01 * bool(self._count)
-            moment.number, moment.at = self._count, round(moment.time - self._origin, 6)
-            self._count, self.at = self._count + 1, moment.at
+            self._place(moment)
             self._digester.add(moment)
-            is_best = self._digester.checklist.offer(moment)
-            self._unsaved |= is_best
             self._buffer.add(moment)
+            is_candidate = self._checklist.offer(moment)
             if moment.finding:
-                self.strip.add(moment.clock, moment.finding)
-            if moment.position is None:
-                self.strip.forget_before(moment.at - 2 * LOOK_BACK)
+                self.strip.add(moment.at, moment.finding)
+                if moment.position is not None:
+                    self.file_strip.add(moment.position, moment.finding)
+            self.strip.forget_before(moment.at - 2 * LOOK_BACK)
             self._note_window([moment])
-            if self.is_recording:
-                self._write([moment])
+            if self.recorder and self.is_recording:
+                self.recorder.add(moment, picture, masked=self.masked)
+                self._written = self._count
                 if moment.at - self._summarised >= _SUMMARISE_EVERY:
                     self._summarise()
-        if is_best and pixels is not None:
+        if is_candidate and pixels is not None:
             moment.picture = pack(pixels)
 
     def revise(self, moments: list[Moment]) -> None:
@@ -87,18 +97,14 @@ class Exam:
                 if self.recorder and moments[0].number < self._written:
                     self.recorder.revise(moments)
 
+    def end_of_file(self) -> None:
+        with self._lock:
+            self._checklist.end_of_file()
+
     def moments(self) -> list[Moment]:
         """The last 30 seconds."""
         with self._lock:
             return self._buffer.moments()
-
-    def extent(self) -> tuple[float, float]:
-        with self._lock:
-            return self._buffer.extent()
-
-    def digest(self) -> Digest:
-        with self._lock:
-            return self._digester.digest()
 
     def scored_at(self, position: float | None) -> tuple[FrameFinding, WindowFinding] | None:
         """What this frame of the file got when it was last played through."""
@@ -106,35 +112,58 @@ class Exam:
 
     def forget_scores(self) -> None:
         """They were of another sector, or for another population."""
-        self._scored = {}
-
-    def choose(self, view: str, moment: Moment) -> None:
         with self._lock:
-            self._digester.checklist.choose(view, moment)
+            self._scored, self.file_strip = {}, Strip()
+
+    def choose(self, view: str, moment: Moment) -> str | None:
+        """Why the frame is refused, if it is."""
+        with self._lock:
+            soon = (
+                spoilt(later.finding)
+                for later in self._buffer.moments()
+                if later.finding and later.stream == moment.stream and 0 < later.at - moment.at < SECTOR_LAG
+            )
+            if refusal := unfit(moment.own_finding) or next(filter(None, soon), None):
+                return refusal
+            self._checklist.choose(view, moment)
             self._curate()
+            return None
 
     def reject(self, view: str) -> None:
         with self._lock:
-            self._digester.checklist.reject(view, self.at)
+            self._checklist.reject(view)
             self._curate()
 
-    def save(self, path: Callable[[], Path], on_failure: Callable[[str], None], *, masked: bool) -> Recorder:
+    def save(self, path: Callable[[], Path], on_failure: OnFailure, *, masked: bool) -> Recorder:
         """The digest and the last 30 seconds, into this exam's record; `path` is asked if it has none."""
         with self._lock:
             if self.recorder is None or self.recorder.failed:
-                self.recorder, self._written = Recorder(path(), self.digest(), on_failure), 0
+                self.recorder, self._written = Recorder(path(), self._digester.digest(), on_failure), 0
                 self.recording_since = None
-            self._masked = masked
+            self.masked = masked
             self._summarise()
-            self._write([moment for moment in self._buffer.moments() if moment.number >= self._written])
+            for moment in self._buffer.moments():
+                if moment.number >= self._written:
+                    self.recorder.add(moment, masked=masked)
+            self._written = self._count
             self.recorder.mark(closed=not self.is_recording)
             return self.recorder
 
-    def record(self, path: Callable[[], Path], on_failure: Callable[[str], None], *, masked: bool) -> None:
+    def record(self, path: Callable[[], Path], on_failure: OnFailure, *, masked: bool) -> None:
         """`save`, and go on writing."""
         with self._lock:
             self.save(path, on_failure, masked=masked).mark(closed=False)
-            self.recording_since = self.extent()[0]
+            self.recording_since = self.at
+
+    def draft(self, path: Path, on_failure: OnFailure, *, video: bool, masked: bool) -> Recorder:
+        """A record apart from the exam's own, for an export to be made from."""
+        with self._lock:
+            recorder = Recorder(path, self._digester.digest(), on_failure)
+            for moment in self._buffer.moments() if video else []:
+                recorder.add(moment, masked=masked)
+        recorder.mark(closed=True)
+        recorder.close()
+        return recorder
 
     def stop_recording(self) -> None:
         with self._lock:
@@ -148,6 +177,14 @@ class Exam:
         if self.recorder:
             self.recorder.close()
 
+    def _place(self, moment: Moment) -> None:
+        """The exam's clock runs on through a loss of signal, but not through a seek."""
+        sought = moment.stream != self._stream and moment.position is not None
+        if not self._count or sought or moment.time - self._origin <= self.at:
+            self._origin = moment.time - self.at - _SEAM * bool(self._count)
+        moment.number, moment.at = self._count, round(moment.time - self._origin, 6)
+        self._count, self.at, self._stream = self._count + 1, moment.at, moment.stream
+
     def _note_window(self, moments: list[Moment]) -> None:
         if not (window := moments[0].window):
             return
@@ -157,24 +194,20 @@ class Exam:
         while len(self._scored) > _MOST_SCORED:
             del self._scored[next(iter(self._scored))]
         if window is not self._window:
-            self._window, self._unsaved = window, True
+            self._window = window
             end = min(moments, key=lambda moment: abs(moment.index - window.last))
             self._digester.add_window(end)
             if window.anomalous:
-                self.strip.flag(end.clock)
+                self.strip.flag(end.at)
+                if end.position is not None:
+                    self.file_strip.flag(end.position)
 
     def _curate(self) -> None:
-        self.curated = self._unsaved = True
+        self.curated = True
         if self.is_recording:
             self._summarise()
 
-    def _write(self, moments: list[Moment]) -> None:
-        assert self.recorder
-        for moment in moments:
-            self.recorder.add(moment, masked=self._masked)
-        self._written = self._count
-
     def _summarise(self) -> None:
         assert self.recorder
-        self.recorder.summarise(self.digest())
-        self._summarised, self._unsaved = self.at, False
+        self.recorder.summarise(self._digester.digest())
+        self._summarised, self._saved = self.at, (self.entries, self._window)

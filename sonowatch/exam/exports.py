@@ -1,10 +1,7 @@
 """Files made from an exam: a snapshot, an annotated video, and the report as HTML or PDF."""
 
-import os
-import tempfile
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -13,7 +10,7 @@ from gui.overlay import Painter
 from gui.slate import Slate
 from sonowatch.exam.moment import Moment
 from sonowatch.exam.record import Record
-from sonowatch.outputs import stopped_writing
+from sonowatch.outputs import replacing
 from stream.board import SECTOR_LAG, Scene
 from stream.errors import InputError
 
@@ -22,10 +19,10 @@ _LONGEST_GAP = 0.5  # seconds of a break in the recording that a video sits thro
 
 
 def export(record: Record, path: Path, *, at: float | None = None, masked: bool = True) -> None:
-    """By `path`'s suffix. `at` is a snapshot's time in the exam. An older file stays until the new is whole."""
+    """By `path`'s suffix. `at` is a snapshot's time. An older file stays until the new one is whole."""
     from sonowatch.exam.report import report_html
 
-    with _replacing(path) as draft:
+    with replacing(path) as draft:
         match path.suffix.lower():
             case ".html":
                 draft.write_text(report_html(record), encoding="utf-8")
@@ -69,7 +66,7 @@ def _write_film(moments: Sequence[Moment], path: Path, *, masked: bool) -> None:
 
     painter = Painter(masked=masked)
     lost = [moment.at for moment in moments if moment.finding and not moment.finding.box]
-    film = Film(path, Slate(moments[0].picture.pixels()), overwrite=True)
+    film = Film(path, Slate(moments[0].picture.load().pixels()), overwrite=True)
     time, before = 0.0, moments[0].at
     for moment in moments:
         time, before = time + min(max(moment.at - before, 0.001), _LONGEST_GAP), moment.at
@@ -77,18 +74,3 @@ def _write_film(moments: Sequence[Moment], path: Path, *, masked: bool) -> None:
         unsure = masked and after < len(lost) and lost[after] - moment.at < SECTOR_LAG
         film.add(film.slate.compose(painter, moment.scene(exact=False), blank=unsure), time - 0.001)
     film.close()
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
-        os.close(handle)
-        try:
-            yield Path(name)
-            Path(name).replace(path)
-        finally:
-            Path(name).unlink(missing_ok=True)
-    except OSError as error:
-        raise stopped_writing(path, error) from error

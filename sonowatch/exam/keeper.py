@@ -7,8 +7,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+from msgspec import structs
+
 from sonowatch.exam.exam import Exam
-from sonowatch.exam.moment import KEPT_PIXELS, LOOK_BACK_PIXELS, Buffer, Moment, pack
+from sonowatch.exam.look_back import Buffer, Squeezer
+from sonowatch.exam.moment import Moment
 from sonowatch.exam.patient_guard import PatientGuard
 from stream.board import GONE_AFTER, OLD_AFTER, Findings
 from stream.findings import FrameFinding, Start, WindowFinding
@@ -17,7 +20,7 @@ from stream.messages import FrameHeader, Report
 
 _TICK = 0.1
 _PATIENCE = 1.0  # seconds that a frame waits for its finding ...
-_MOST_WAITING = 8  # ... unless more than this many are waiting, uncompressed
+_WAITING_BYTES = 32 << 20  # ... unless more than this is waiting, uncompressed; at twice as much, frames go
 _RECENT = 512  # moments that a late window can still reach
 
 
@@ -39,12 +42,15 @@ class Keeper:
         self.doubt: str | None = None
         self.clock = clock
         self._on_failure = on_failure
-        self._frames: deque[_Waiting] = deque(maxlen=3 * _MOST_WAITING)
+        self._frames: deque[_Waiting] = deque()
         self._reports: deque[Report] = deque()
         self._wake = threading.Event()
         self._lock = threading.RLock()
         self._closed = False
         self._guard = PatientGuard(clock(), wary=False)
+        self._squeezer = Squeezer()
+        self._outline: object = None
+        self._ended: int | None = None  # a stream
         self._held = Buffer(math.inf)
         self._recent: deque[Moment] = deque(maxlen=_RECENT)
         self._findings = Findings()
@@ -58,14 +64,24 @@ class Keeper:
         self._thread.start()
 
     def take_frame(self, header: FrameHeader, frame: Frame | None) -> None:
-        if frame:
+        if frame and not self._closed:
             self._newest = header
-            self._frames.append(_Waiting(header, frame, time.monotonic()))
+            if len(self._frames) <= 2 * _most_waiting(frame):
+                self._frames.append(_Waiting(header, frame, time.monotonic()))
+            if len(self._frames) > _most_waiting(frame):
+                self._wake.set()
 
     def take_report(self, report: Report) -> None:
         if not self._closed:
             self._reports.append(report)
             self._wake.set()  # not on a frame: compressing it then would compete with the engine
+
+    def choose(self, view: str, moment: Moment) -> str | None:
+        """Why the frame is refused, if it is."""
+        with self._lock:
+            if self.doubt or moment.number < 0:
+                return "first say whether this is the same patient"
+            return self.exam.choose(view, moment)
 
     def moments(self) -> list[Moment]:
         """What there is to look back on."""
@@ -85,7 +101,8 @@ class Keeper:
             self.exam.close()
             self.exam = Exam()
             if self.doubt:
-                return self.same_patient()
+                self.same_patient()
+                return
             self._guard = PatientGuard(self.clock(), wary=True)
             self._frames.clear()
             self._recent.clear()
@@ -115,6 +132,13 @@ class Keeper:
             while self._reports:
                 self._read(self._reports.popleft())
             self._settle()
+            last = self._settled
+            if (
+                last
+                and last.position is not None
+                and (last.stream, last.index) == (self._ended, self._analysed)
+            ):
+                self.exam.end_of_file()
 
     def _check_patient(self) -> None:
         live = self._newest is not None and self._newest.position is None
@@ -123,7 +147,7 @@ class Keeper:
             self._held = Buffer(math.inf)  # after a second break, what was held may be of a third patient
             if self.exam.has_content:
                 self.doubt = self.doubt or doubt
-            elif self.exam.extent()[1]:
+            elif self.exam.at:
                 self.exam = Exam()  # only its last 30 seconds are lost, which nobody asked to keep
 
     def _read(self, report: Report) -> None:
@@ -131,7 +155,7 @@ class Keeper:
             while self._frames and self._frames[0].header.stream == self._stream:
                 self._keep(self._frames.popleft())
             self._stream, self._findings, self._analysed = report.stream, Findings(), -1
-        self._start = report.start
+        self._start, self._ended = report.start, report.stream if report.last else None
         self._findings.add(report)
         for finding in report.findings:
             if isinstance(finding, FrameFinding):
@@ -142,9 +166,9 @@ class Keeper:
 
     def _settle(self) -> None:
         while self._frames:
-            header, _, since = self._frames[0]
+            header, frame, since = self._frames[0]
             answered = header.stream == self._stream and header.index <= self._analysed
-            overdue = len(self._frames) > _MOST_WAITING or time.monotonic() - since > _PATIENCE
+            overdue = len(self._frames) > _most_waiting(frame) or time.monotonic() - since > _PATIENCE
             if not (answered or overdue or self._closed):
                 return
             self._keep(self._frames.popleft())
@@ -153,22 +177,16 @@ class Keeper:
         header, frame, _ = waiting
         before, self._settled = self._settled, header
         if before and (before.width, before.height) != (header.width, header.height):
-            self._floor = (header.stream, before.index + 1 if before.stream == header.stream else 0)
-        finding, window = (
-            self._findings.at(header.index, header.time) if header.stream == self._stream else (None, None)
-        )
-        if finding and not (
-            header.time - finding.time <= OLD_AFTER and self._is_ours(header.stream, finding.index)
-        ):
-            finding = None
+            self._floor = (header.stream, header.index)
+        finding, window = self._findings_for(header)
         moment = Moment(
-            picture=pack(frame.pixels, KEPT_PIXELS if self.exam.is_recording else LOOK_BACK_PIXELS),
+            picture=self._squeezer.pack(frame.pixels, header.time),
             stream=header.stream,
             index=header.index,
             time=header.time,
             position=header.position,
             finding=finding,
-            window=window if finding and window and self._is_ours(header.stream, window.first) else None,
+            window=window,
             start=self._start,
             at=header.time,
         )
@@ -179,6 +197,21 @@ class Keeper:
             self._held.add(moment)
         else:
             self.exam.add(moment, frame.pixels)
+
+    def _findings_for(self, header: FrameHeader) -> tuple[FrameFinding | None, WindowFinding | None]:
+        if header.stream != self._stream:
+            return None, None
+        finding, window = self._findings.at(header.index, header.time)
+        if not (
+            finding
+            and header.time - finding.time <= OLD_AFTER
+            and self._is_ours(header.stream, finding.index)
+        ):
+            return None, None
+        if finding.outline == self._outline:  # one copy serves while the sector lasts
+            finding = structs.replace(finding, outline=self._outline)
+        self._outline = finding.outline
+        return finding, window if window and self._is_ours(header.stream, window.first) else None
 
     def _place_late(self, window: WindowFinding, *, closing: bool) -> None:
         """On the frames that were kept before it came: from its last on, or all of a short loop's."""
@@ -199,3 +232,7 @@ class Keeper:
 
     def _is_ours(self, stream: int, index: int) -> bool:
         return stream != self._floor[0] or index >= self._floor[1]
+
+
+def _most_waiting(frame: Frame) -> int:
+    return max(_WAITING_BYTES // frame.pixels.nbytes, 1)

@@ -1,6 +1,5 @@
-"""A compressed frame with the findings that belong to it, and a bounded run of them."""
+"""A compressed frame with the findings that belong to it."""
 
-from collections import deque
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,15 +11,8 @@ from stream.board import Scene
 from stream.findings import Box, FrameFinding, Start, WindowFinding
 from stream.frames import Array, Frame
 
-LOOK_BACK = 30.0  # seconds
-MOST_BYTES = 256 << 20
-LOOK_BACK_PIXELS = 1280 * 1024  # a larger picture is halved until it fits: compressing it costs too much
-KEPT_PIXELS = 1920 * 1200  # the same for a recording, and for a best frame
-_QUALITY = [cv2.IMWRITE_JPEG_QUALITY, 92]
-
-
-class Source(Protocol):
-    def pixels(self) -> Array: ...
+KEPT_PIXELS = 1920 * 1200  # a larger picture is halved until it fits
+QUALITY = 92
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,40 +24,60 @@ class Packed:
     box: Box
     jpeg: bytes | None
 
-    def pixels(self) -> Array:
+    def load(self) -> "Packed":
+        return self
+
+    def part(self) -> Array | None:
+        """What the JPEG holds, at its own size."""
         part = cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_UNCHANGED) if self.jpeg else None
-        if part is None:
+        return cv2.cvtColor(part, cv2.COLOR_BGR2RGB) if part is not None and part.ndim == 3 else part
+
+    def pixels(self) -> Array:
+        if (part := self.part()) is None:
             return np.zeros((self.height, self.width), np.uint8)
-        if part.ndim == 3:
-            part = cv2.cvtColor(part, cv2.COLOR_BGR2RGB)
         x, y, w, h = self.box
         if part.shape[:2] != (h, w):
             part = cv2.resize(part, (w, h))
         return cv2.copyMakeBorder(part, y, self.height - y - h, x, self.width - x - w, cv2.BORDER_CONSTANT)
 
 
-def pack(pixels: Array, most_pixels: int = KEPT_PIXELS, box: Box | None = None) -> Packed:
+class Stored(Protocol):
+    def load(self) -> Packed: ...
+
+
+def pack(pixels: Array, most_pixels: int = KEPT_PIXELS, quality: int = QUALITY) -> Packed:
     height, width = pixels.shape[:2]
-    x, y, w, h = box = box or (0, 0, width, height)
-    part = pixels[y : y + h, x : x + w]
-    while part.shape[0] * part.shape[1] > most_pixels:
-        part = cv2.resize(part, (part.shape[1] // 2, part.shape[0] // 2))
-    if part.ndim == 3:
-        part = cv2.cvtColor(part, cv2.COLOR_RGB2BGR)
-    return Packed(width, height, box, cv2.imencode(".jpg", part, _QUALITY)[1].tobytes())
+    return Packed(width, height, (0, 0, width, height), _jpeg(pixels, most_pixels, quality))
 
 
-def pack_sector(pixels: Array, finding: FrameFinding | None) -> Packed:
-    """Only what lies inside the sector's shape; nothing where no sector is sure."""
-    inside, box = masked(pixels, finding)
-    return pack(inside, box=box) if box else Packed(*pixels.shape[1::-1], (0, 0, 0, 0), None)
+def pack_sector(picture: Array | Packed, finding: FrameFinding | None) -> Packed:
+    """Only what lies inside the sector's shape of a whole frame; nothing where no sector is sure."""
+    pixels = picture.part() if isinstance(picture, Packed) else picture
+    assert pixels is not None
+    size = (picture.width, picture.height) if isinstance(picture, Packed) else pixels.shape[1::-1]
+    scale = np.array(pixels.shape[1::-1]) / size
+    inside, box = masked(pixels, finding, scale)
+    if not box:
+        return Packed(*size, (0, 0, 0, 0), None)
+    x, y, w, h = box
+    (left, top), (right, bottom) = (np.array([(x, y), (x + w, y + h)]) / scale).round().astype(int).tolist()
+    jpeg = _jpeg(inside[y : y + h, x : x + w], KEPT_PIXELS, QUALITY)
+    return Packed(*size, (left, top, right - left, bottom - top), jpeg)
+
+
+def _jpeg(pixels: Array, most_pixels: int, quality: int) -> bytes:
+    while pixels.shape[0] * pixels.shape[1] > most_pixels:
+        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
+    if pixels.ndim == 3:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class Moment:
     """`finding` is an earlier frame's where the engine dropped this one. `window` can arrive later."""
 
-    picture: Source
+    picture: Stored
     stream: int
     index: int
     time: float  # the stream's, as in its findings
@@ -89,31 +101,9 @@ class Moment:
         """If `exact`, a frame that was not itself analysed shows no findings."""
         finding = self.own_finding if exact else self.finding
         return Scene(
-            frame=Frame(self.index, self.time, self.picture.pixels()),
+            frame=Frame(self.index, self.time, self.picture.load().pixels()),
             finding=finding,
             window=self.window if finding else None,
             start=self.start,
             position=self.position,
         )
-
-
-class Buffer:
-    """The newest moments, within `seconds` and `most_bytes`."""
-
-    def __init__(self, seconds: float = LOOK_BACK, most_bytes: int = MOST_BYTES) -> None:
-        self._seconds, self._most_bytes = seconds, most_bytes
-        self._kept: deque[tuple[Moment, int]] = deque()
-        self._bytes = 0
-
-    def add(self, moment: Moment) -> None:
-        size = len(moment.picture.jpeg or b"") if isinstance(moment.picture, Packed) else 0
-        self._kept.append((moment, size))
-        self._bytes += size
-        while self._bytes > self._most_bytes or moment.at - self._kept[0][0].at > self._seconds:
-            self._bytes -= self._kept.popleft()[1]
-
-    def moments(self) -> list[Moment]:
-        return [moment for moment, _ in self._kept]
-
-    def extent(self) -> tuple[float, float]:
-        return (self._kept[0][0].at, self._kept[-1][0].at) if self._kept else (0.0, 0.0)

@@ -30,7 +30,7 @@ class PatientGuard:
         """If `wary`, not a picture that the scanner still holds frozen from the patient before."""
         self._framed, finding = now, moment.finding
         if finding is None or finding.box is None:
-            return True
+            return not self.is_wary
         if finding.frozen:
             self._moving_since = None
             return not self.is_wary

@@ -14,7 +14,6 @@ from sonowatch.exam.digest import Digest, Overview
 from sonowatch.exam.moment import Moment, Packed
 from stream.errors import InputError
 from stream.findings import FrameFinding, Start, WindowFinding
-from stream.frames import Array
 from stream.limits import check_size
 from stream.messages import Report
 
@@ -72,6 +71,9 @@ class Record:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._db.close()
 
     def packed(self, table: str, number: int) -> Packed:
@@ -144,8 +146,8 @@ class _Stored:
     table: str
     number: int
 
-    def pixels(self) -> Array:
-        return self.record.packed(self.table, self.number).pixels()
+    def load(self) -> Packed:
+        return self.record.packed(self.table, self.number)
 
 
 def _decode(text: str, kind: Any) -> Any:

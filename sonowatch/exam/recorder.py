@@ -12,13 +12,13 @@ from pathlib import Path
 import msgspec
 
 from sonowatch.exam.digest import Digest
-from sonowatch.exam.moment import Moment, Packed, pack, pack_sector
+from sonowatch.exam.moment import Moment, Packed, pack_sector
 from sonowatch.exam.record import BUSY_SECONDS, SCHEMA
 from stream.board import SECTOR_LAG
 from stream.findings import Start, WindowFinding
 
 _COMMIT_EVERY = 0.5  # seconds; the most that a kill can lose of what has been written
-_MOST_WAITING = 6000  # jobs: minutes of video, beyond which the disk is taken to have failed
+_MOST_WAITING = 256 << 20  # bytes of pictures, beyond which the disk is taken to have failed
 
 
 class Recorder:
@@ -33,11 +33,15 @@ class Recorder:
         self._stills: set[int] = set()
         self._window: WindowFinding | None = None
         self._had_sector = False
+        self._bytes_put = self._bytes_written = 0
         self._thread = threading.Thread(target=self._run, args=[digest], name="recorder")
         self._thread.start()
 
-    def add(self, moment: Moment, *, masked: bool) -> None:
-        self._put(partial(self._write_frame, moment, masked))
+    def add(self, moment: Moment, picture: Packed | None = None, *, masked: bool) -> None:
+        """`picture` is written as it is, in place of the moment's own."""
+        size = sum(len(one.jpeg or b"") for one in (moment.picture.load(), picture) if one)
+        self._bytes_put += size
+        self._put(partial(self._write_frame, moment, picture, masked, size))
 
     def revise(self, moments: list[Moment]) -> None:
         """Their window has arrived since they were added."""
@@ -50,25 +54,28 @@ class Recorder:
         """Whether the record is whole, should nothing more be written."""
         self._put(lambda: self._db.execute("UPDATE exam SET closed = ?", [closed]))
 
-    def written(self) -> Callable[[], bool]:
-        """Returns a test of whether all that was asked for so far is on disk, or has failed."""
+    def flush(self) -> bool:
+        """Waits until all that was asked for so far is on disk. False if writing has failed."""
         done = threading.Event()
-        self._put(lambda: (self._db.commit(), done.set()))
-        return lambda: done.is_set() or not self._thread.is_alive()
+        self._put(self._commit)
+        self._put(done.set)
+        while self._thread.is_alive() and not done.wait(0.05):
+            pass
+        return not self.failed
 
     def close(self) -> None:
         """Returns at once. The process does not exit before the rest is written."""
         self._jobs.put(None)
 
-    def join(self) -> None:
-        self._thread.join()
-
     def _put(self, job: Callable[[], object]) -> None:
-        if not self.failed and self._jobs.qsize() > _MOST_WAITING:
+        if not self.failed and self._bytes_put - self._bytes_written > _MOST_WAITING:
             self._fail("the disk is too slow")
             self.close()
         if not self.failed:
             self._jobs.put(job)
+
+    def _commit(self) -> None:
+        self._db.commit()
 
     def _fail(self, cause: str) -> None:
         self.failed = True
@@ -76,7 +83,6 @@ class Recorder:
 
     def _run(self, digest: Digest) -> None:
         try:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.touch(mode=0o600, exist_ok=False)
             with closing(sqlite3.connect(self.path, timeout=BUSY_SECONDS)) as self._db:
                 self._db.execute("PRAGMA secure_delete = ON")  # a rejected picture leaves no trace
@@ -106,13 +112,14 @@ class Recorder:
                 return self._db.commit()
             job()
 
-    def _write_frame(self, moment: Moment, masked: bool) -> None:
+    def _write_frame(self, moment: Moment, picture: Packed | None, masked: bool, size: int) -> None:
+        self._bytes_written += size
         has_sector = bool(moment.finding and moment.finding.box)
         if not masked:
             self._db.execute("UPDATE exam SET masked = 0")
-            picture = moment.picture if isinstance(moment.picture, Packed) else pack(moment.picture.pixels())
+            picture = picture or moment.picture.load()
         else:
-            picture = pack_sector(moment.picture.pixels(), moment.finding)
+            picture = picture or pack_sector(moment.picture.load(), moment.finding)
             if self._had_sector and moment.finding and not has_sector:
                 self._db.execute(
                     "UPDATE frames SET jpeg = NULL WHERE number > ? AND at > ?",
@@ -133,7 +140,7 @@ class Recorder:
             self._db.execute("DELETE FROM stills WHERE number = ?", [number])
         for number in digest.stills.keys() - self._stills:
             still = digest.stills[number]
-            self._insert("stills", still, pack_sector(still.picture.pixels(), still.finding))
+            self._insert("stills", still, pack_sector(still.picture.load(), still.finding))
         self._stills = set(digest.stills)
 
     def _insert(self, table: str, moment: Moment, picture: Packed) -> None:

@@ -1,0 +1,102 @@
+"""Where the time goes: the latest frames by stage, percentiles, rates and drops."""
+
+import time
+from collections import deque
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QGridLayout, QSizePolicy
+
+from gui.captions import passed_over
+from gui.theme import MUTED, PANEL, TEXT, unit
+from gui.widgets import Text, column, row, spaced
+from stream.board import Scene
+from stream.tally import RECENT, Stage, Tally
+
+_STAGES: dict[Stage, str] = {
+    "decode": "#56b4e9",
+    "transport": "#2fbf94",
+    "preprocess": "#f0e442",
+    "inference": "#e69f00",
+    "heart": "#cc79a7",
+    "paint": "#7f8cff",
+    "capture to finding": MUTED,
+    "capture to paint": TEXT,
+}
+_RATES: dict[Stage, str] = {"paint": "painted", "inference": "analysed", "heart": "windows"}
+_PERCENTILES = ("p50", "p95", "p99")
+
+
+def brief(scene: Scene, tally: Tally) -> str:
+    """The one line that is always on screen."""
+    latency = tally.recent("capture to finding") if scene.finding else None
+    parts = (scene.rate and f"{scene.rate:.0f} fps", latency and f"latency {latency.p50:.0f} ms")
+    return " · ".join([*filter(None, parts), f"{_dropped(scene, tally)} dropped"])
+
+
+class LatencyPanel(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("kind", "bar")
+        self._counts: deque[tuple[float, list[int]]] = deque(maxlen=6)
+        self.plot = pg.PlotWidget(background=PANEL, enableMenu=False)
+        self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.plot.setMouseEnabled(x=False, y=False)
+        self.plot.hideButtons()
+        self.plot.hideAxis("bottom")
+        self.plot.setXRange(-RECENT, 0, padding=0)
+        self.plot.getAxis("left").setTextPen(MUTED)
+        self.curves = {stage: self.plot.plot(pen=pg.mkPen(colour)) for stage, colour in _STAGES.items()}
+        self.cells = {(stage, name): Text("small", wrap=False) for stage in _STAGES for name in _PERCENTILES}
+        self.rates, self.backend = Text("small"), Text("small")
+        table = spaced(QGridLayout(), 1)
+        table.addWidget(Text("heading", "MILLISECONDS", wrap=False), 0, 0)
+        for across, name in enumerate(_PERCENTILES, start=1):
+            table.addWidget(
+                Text("heading", f"     {name}", wrap=False), 0, across, Qt.AlignmentFlag.AlignRight
+            )
+        for down, (stage, colour) in enumerate(_STAGES.items(), start=1):
+            table.addWidget(label := Text("small", wrap=False), down, 0)
+            label.say(f"■ {stage.capitalize()}", colour)
+            for across, name in enumerate(_PERCENTILES, start=1):
+                table.addWidget(self.cells[stage, name], down, across, Qt.AlignmentFlag.AlignRight)
+        self.setLayout(
+            column(row((self.plot, 1), table, gap=16), self.rates, self.backend, gap=3, pad=(14, 8))
+        )
+
+    def show_figures(self, scene: Scene, tally: Tally) -> None:
+        highest = 5.0
+        for stage, curve in self.curves.items():
+            values, recent = tally.latest(stage), tally.recent(stage)
+            curve.setData(np.arange(-len(values), 0), values)
+            highest = max(highest, recent.p99 if recent else 0)
+            for name in _PERCENTILES:
+                self.cells[stage, name].say(f"{getattr(recent, name):.1f}" if recent else "—", TEXT)
+        top = 10 * np.ceil(highest / 10)
+        self.plot.setYRange(0, top, padding=0.08)
+        axis = self.plot.getAxis("left")
+        axis.setTicks([[(level, f"{level:g} ms") for level in (0, top / 2, top)]])
+        axis.setWidth(round(60 * unit(self)))
+        self.rates.say(" · ".join(self._rates(scene, tally)))
+        start = scene.start
+        self.backend.say(
+            f"Back end {start.backend}, pack {start.pack}. {passed_over(start)}" if start else ""
+        )
+
+    def _rates(self, scene: Scene, tally: Tally) -> list[str]:
+        self._counts.append((time.monotonic(), [tally.count(stage) for stage in _RATES]))
+        (then, before), (now, after) = self._counts[0], self._counts[-1]
+        rates = np.subtract(after, before).clip(0) / max(now - then, 1e-3)
+        rejected = sum(tally.rejected.values())
+        return [
+            f"A second: {scene.rate:.0f} new pictures",
+            *(f"{rate:.0f} {name}" for rate, name in zip(rates, _RATES.values(), strict=True)),
+            f"{_dropped(scene, tally)} of {tally.frames} frames dropped",
+            *([f"{rejected} malformed messages"] if rejected else []),
+        ]
+
+
+def _dropped(scene: Scene, tally: Tally) -> int:
+    return tally.summary().dropped if scene.engine == "down" else tally.dropped

@@ -1,0 +1,1 @@
+"""The bedside app: what the window's keys and buttons do to a running monitor and its exam."""
