@@ -11,6 +11,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Compiled graphs of the tests' packs stay out of the user's cache, and are shared between runs.
 os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache/user")
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # on a busy machine, threads that spin slow torch a hundredfold
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
