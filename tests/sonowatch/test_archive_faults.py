@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import sys
 
@@ -10,6 +9,7 @@ import cv2
 import psutil
 import pytest
 from msgspec.structs import replace
+from support.loopback import run_on_loopback
 from support.programs import SONOWATCH, assert_refused, records, run, start, wait_until_gone
 from support.scans import demo
 from support.tables import table
@@ -137,18 +137,14 @@ def test_a_users_own_file_is_not_replaced_unasked_and_an_input_never(stills, nam
     assert own.read_text() == "mine"
 
 
-def test_ray_gives_the_local_findings_despite_a_kill_and_stays_on_loopback(traps, tmp_path):
-    log = tmp_path / "strace.log"
-    trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto,sendmmsg", "-o", str(log)]
+def test_ray_gives_the_local_findings_despite_a_kill_and_stays_on_loopback(traps):
     script = "import json, benchmarks.archive as a; print(json.dumps(a.ray_against_local(40)))"
-    result = run([*trace, sys.executable, "-P", "-c", script])
+    result = run_on_loopback([sys.executable, "-P", "-c", script])
     assert result.returncode == 0, result.stderr
     figures = json.loads(result.stdout)
     assert (figures["findings files"], figures["workers killed"], figures["files that differ"]) == (36, 1, 0)
     loads = (traps / "loads").read_text().split()
     assert len(loads) == len(set(loads)) > 2
-    addresses = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', log.read_text()))
-    assert addresses and addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
 
 
 def test_a_missing_cluster_and_a_node_without_a_secret_are_refused(stills, tmp_path, monkeypatch):
