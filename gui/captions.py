@@ -5,6 +5,7 @@ from typing import Literal
 
 from stream.board import Scene
 from stream.findings import Start
+from stream.tally import Tally
 
 Tone = Literal["plain", "known", "warning", "alert"]
 COLOURS: dict[Tone, str] = {"plain": "#9aa5b1", "known": "#5cc8ff", "warning": "#ffc247", "alert": "#ff7a6b"}
@@ -109,6 +110,21 @@ def exam_line(scene: Scene) -> str:
 def passed_over(start: Start | None) -> str:
     """Why no faster back end is in use."""
     return f"Passed over {'; '.join(start.backend_notes)}" if start and start.backend_notes else ""
+
+
+def figures_line(scene: Scene, tally: Tally) -> str:
+    """The figures that are always on screen."""
+    latency = tally.recent("capture to finding") if scene.finding else None
+    parts = (
+        f"{scene.rate:.0f} fps" if scene.rate else "",
+        f"latency {latency.p50:.0f} ms" if latency else "",
+        f"{dropped_frames(scene, tally)} dropped",
+    )
+    return " · ".join(filter(None, parts))
+
+
+def dropped_frames(scene: Scene, tally: Tally) -> int:
+    return tally.summary().dropped if scene.engine == "down" else tally.dropped
 
 
 def sentence(text: str) -> str:

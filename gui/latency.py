@@ -8,7 +8,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QGridLayout, QSizePolicy
 
-from gui.captions import passed_over
+from gui.captions import dropped_frames, passed_over
 from gui.theme import MUTED, PANEL, TEXT, unit
 from gui.widgets import Text, column, row, spaced
 from stream.board import Scene
@@ -28,13 +28,6 @@ _RATES: dict[Stage, str] = {"paint": "painted", "inference": "analysed", "heart"
 _PERCENTILES = ("p50", "p95", "p99")
 
 
-def brief(scene: Scene, tally: Tally) -> str:
-    """The one line that is always on screen."""
-    latency = tally.recent("capture to finding") if scene.finding else None
-    parts = (scene.rate and f"{scene.rate:.0f} fps", latency and f"latency {latency.p50:.0f} ms")
-    return " · ".join([*filter(None, parts), f"{_dropped(scene, tally)} dropped"])
-
-
 class LatencyPanel(QFrame):
     def __init__(self) -> None:
         super().__init__()
@@ -42,12 +35,12 @@ class LatencyPanel(QFrame):
         self._counts: deque[tuple[float, list[int]]] = deque(maxlen=6)
         self.plot = pg.PlotWidget(background=PANEL, enableMenu=False)
         self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self.plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.plot.setMouseEnabled(x=False, y=False)
+        self.plot.setEnabled(False)  # it is only looked at
         self.plot.hideButtons()
         self.plot.hideAxis("bottom")
+        self._axis = self.plot.getAxis("left")
+        self._axis.setTextPen(MUTED)
         self.plot.setXRange(-RECENT, 0, padding=0)
-        self.plot.getAxis("left").setTextPen(MUTED)
         self.curves = {stage: self.plot.plot(pen=pg.mkPen(colour)) for stage, colour in _STAGES.items()}
         self.cells = {(stage, name): Text("small", wrap=False) for stage in _STAGES for name in _PERCENTILES}
         self.rates, self.backend = Text("small"), Text("small")
@@ -63,7 +56,7 @@ class LatencyPanel(QFrame):
             for across, name in enumerate(_PERCENTILES, start=1):
                 table.addWidget(self.cells[stage, name], down, across, Qt.AlignmentFlag.AlignRight)
         self.setLayout(
-            column(row((self.plot, 1), table, gap=16), self.rates, self.backend, gap=3, pad=(14, 8))
+            column(row((self.plot, 1), table, gap=16), self.rates, self.backend, gap=3, pad=(14, 10))
         )
 
     def show_figures(self, scene: Scene, tally: Tally) -> None:
@@ -76,9 +69,9 @@ class LatencyPanel(QFrame):
                 self.cells[stage, name].say(f"{getattr(recent, name):.1f}" if recent else "—", TEXT)
         top = 10 * np.ceil(highest / 10)
         self.plot.setYRange(0, top, padding=0.08)
-        axis = self.plot.getAxis("left")
-        axis.setTicks([[(level, f"{level:g} ms") for level in (0, top / 2, top)]])
-        axis.setWidth(round(60 * unit(self)))
+        self._axis.setTicks([[(level, f"{level:g} ms") for level in (0, top / 2, top)]])
+        self._axis.setTickFont(self.rates.font())
+        self._axis.setWidth(round(60 * unit(self)))
         self.rates.say(" · ".join(self._rates(scene, tally)))
         start = scene.start
         self.backend.say(
@@ -91,12 +84,8 @@ class LatencyPanel(QFrame):
         rates = np.subtract(after, before).clip(0) / max(now - then, 1e-3)
         rejected = sum(tally.rejected.values())
         return [
-            f"A second: {scene.rate:.0f} new pictures",
+            f"Each second: {scene.rate:.0f} new pictures",
             *(f"{rate:.0f} {name}" for rate, name in zip(rates, _RATES.values(), strict=True)),
-            f"{_dropped(scene, tally)} of {tally.frames} frames dropped",
+            f"{dropped_frames(scene, tally)} of {tally.frames} frames dropped",
             *([f"{rejected} malformed messages"] if rejected else []),
         ]
-
-
-def _dropped(scene: Scene, tally: Tally) -> int:
-    return tally.summary().dropped if scene.engine == "down" else tally.dropped

@@ -85,8 +85,17 @@ def reconstruction(scene: Scene, size: Size) -> Array | None:
         return None
     canvas = np.zeros(size[::-1], np.uint8)
     if laid := _lay(picture, scene.finding, scene.frame.pixels.shape[:2], size):
-        canvas[laid[0]] = laid[1]
+        canvas[laid[0]] = cv2.LUT(laid[1], _greys_by_rank(scene.frame.pixels, scene.finding))
     return canvas
+
+
+def _greys_by_rank(pixels: Array, finding: FrameFinding | None) -> Array:
+    """The model sees equalised pictures. This table gives them the sector's own greys back."""
+    step = max(len(pixels) // 96, 1)
+    greys = (pixels if pixels.ndim == 2 else pixels[..., 1])[::step, ::step]
+    inside = np.sort(greys[_sector_mask(finding, greys.shape, 1 / step) > 0])
+    ranks = np.linspace(0, 0.99 * (len(inside) - 1), 256).astype(int)
+    return inside[ranks] if len(inside) else np.arange(256, dtype=np.uint8)
 
 
 def _resize(pixels: Array, size: Size) -> Array:

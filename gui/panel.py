@@ -24,7 +24,9 @@ class Panel(QFrame):
         self.rate, self.figures = Text("state", wrap=False), Text("small", wrap=False)
         self.fill = QProgressBar(textVisible=False)  # of the heart lane's window
         self.trace = Trace()
-        self.strength = QSlider(Qt.Orientation.Horizontal, minimum=10, maximum=100, singleStep=10)
+        self.strength = QSlider(Qt.Orientation.Horizontal)
+        self.strength.setRange(10, 100)
+        self.strength.setSingleStep(10)
         self.strength.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         for text in (self.verdict, self.score, self.reference):
             text.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -48,11 +50,10 @@ class Panel(QFrame):
         self.nearest.say(f"Nearness to {nearest}" if nearest else "Nearness to a known view")
         self.verdict.say(heart.title, COLOURS["alert"] if heart.tone == "alert" else "")
         self.score.say(score_line(scene, rate=False) if scene.window else heart.detail)
-        self.reference.say(heart.reference)
+        self.reference.say(heart.reference or view.advice)
         self.rate.say(heart_rate(scene) or " ")
-        self.fill.setValue(
-            100 if scene.window else round(100 * scene.finding.window_fill) if scene.finding else 0
-        )
+        fill = 1 if scene.window else scene.finding.window_fill if scene.finding else 0
+        self.fill.setValue(round(100 * fill))
 
 
 class Meter(QWidget):
@@ -64,9 +65,7 @@ class Meter(QWidget):
         self.share, self._colour = 0.0, RULE
 
     def show_share(self, share: float, colour: str) -> None:
-        share = round(
-            (share + self.share) / 2 if share and self.share and abs(share - self.share) > 0.02 else share, 2
-        )
+        share = round((share + self.share) / 2 if share and self.share else share, 2)  # one frame's jitters
         if (share, colour) != (self.share, self._colour):
             self.share, self._colour = share, colour
             self.update()

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QRegion, QTransform
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QRegion, QResizeEvent, QTransform
 from PySide6.QtWidgets import QWidget
 
 from gui.captions import COLOURS, banner, heart_caption
@@ -26,6 +26,7 @@ class PictureView(QWidget):
     """
 
     cropped = Signal(object)  # the box that the user has dragged
+    resized = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -62,6 +63,9 @@ class PictureView(QWidget):
             self._painted = scene.frame
             if scene.frame:
                 self.on_painted(scene, 1000 * (time.monotonic() - began))
+
+    def resizeEvent(self, _: QResizeEvent) -> None:
+        self.resized.emit()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if self.outlined and self.editable and self.scene.frame:

@@ -37,7 +37,7 @@ class Playback:
 def status(scene: Scene, playback: Playback) -> Caption:
     """What the picture on screen is."""
     if playback.is_running_source and playback.paused:
-        return Caption("Frozen for review", detail="Not live. Space goes back", tone="warning")
+        return Caption("Frozen for review", detail="Not live. Space goes live again", tone="warning")
     if playback.kind == "record":
         return Caption("Saved exam", detail="Not live, and not analysed again")
     if caption := banner(scene):

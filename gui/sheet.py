@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
@@ -22,11 +22,12 @@ class Choice(NamedTuple):
 class Sheet(QWidget):
     """While it is shown it has every key. Esc, or a tap beside it, dismisses it."""
 
+    dismissed = Signal()
+
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.title = ""
         self.choices: Sequence[Choice] = ()
-        self._on_dismiss: Callable[[], None] = lambda: None
         self._place = column()
         self.setLayout(row(1, column(1, self._place, 1), 1))
         self.hide()
@@ -39,10 +40,8 @@ class Sheet(QWidget):
         *,
         body: QWidget | None = None,
         way_out: str = "Cancel",
-        on_dismiss: Callable[[], None] = lambda: None,
     ) -> None:
-        self._on_dismiss()
-        self._on_dismiss = on_dismiss
+        self.dismiss()
         self.title, self.choices = title, [*choices, Choice("Esc", way_out, lambda: None)]
         buttons = []
         for choice in self.choices:
@@ -55,7 +54,7 @@ class Sheet(QWidget):
         card.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
         self.ensurePolished()
         card.setMinimumWidth(round(480 * unit(self)))
-        refill(self._place, [card])
+        self._place.addWidget(card)
         scale_layouts(self, unit(self))
         self.show()
         self.raise_()
@@ -65,8 +64,7 @@ class Sheet(QWidget):
         self.hide()
         self.title, self.choices = "", ()
         refill(self._place, [])
-        self._on_dismiss()
-        self._on_dismiss = lambda: None
+        self.dismissed.emit()
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ShortcutOverride:

@@ -24,13 +24,13 @@ _STYLE = f"""
 QWidget {{ color: {TEXT}; font-size: {FONT_PIXELS}px; }}
 QFrame[kind="bar"] {{ background: {PANEL}; }}
 QFrame[kind="card"] {{ background: {PANEL}; border: 1px solid {RULE}; border-radius: 10px; }}
-QFrame[kind="panel"] {{ background: {PANEL}; min-width: 330px; max-width: 330px; }}
+QFrame[kind="panel"] {{ background: {PANEL}; min-width: 338px; max-width: 338px; }}
 QFrame[kind="checklist"] {{ background: {PANEL}; min-width: 204px; max-width: 204px; }}
 QFrame[kind="page"] {{ max-width: 1240px; max-height: 720px; }}
 QScrollArea, QScrollArea > QWidget > QWidget {{ background: transparent; border: none; }}
 QLabel[kind="title"] {{ font-size: 30px; font-weight: 600; }}
 QLabel[kind="heading"] {{ color: {MUTED}; font-size: 12px; font-weight: 600; }}
-QLabel[kind="view"] {{ font-size: 27px; font-weight: 600; min-height: 66px; max-height: 66px; }}
+QLabel[kind="view"] {{ font-size: 26px; font-weight: 600; min-height: 66px; max-height: 66px; }}
 QLabel[kind="state"] {{ font-size: 18px; font-weight: 600; }}
 QLabel[kind="verdict"] {{ font-size: 17px; font-weight: 600; min-height: 42px; }}
 QLabel[kind="detail"] {{ min-height: 34px; }}
@@ -38,7 +38,7 @@ QLabel[kind="reference"] {{ color: {MUTED}; font-size: 13px; min-height: 32px; }
 QLabel[kind="small"] {{ color: {MUTED}; font-size: 12px; }}
 QLabel[kind="clock"] {{ min-width: 124px; }}
 QLabel[kind="key"] {{ background: {CARD}; border: 1px solid {RULE}; border-radius: 5px; padding: 4px 6px;
-                      min-width: 44px; font-weight: 600; }}
+                      min-width: 52px; font-weight: 600; }}
 QLabel[kind="toast"] {{ background: {CARD}; border: 1px solid {FAINT}; border-radius: 8px; padding: 10px 14px;
                         font-size: 15px; }}
 QLabel[kind="error"] {{ background: #3a1815; border: 1px solid {COLOURS["alert"]}; border-radius: 8px;

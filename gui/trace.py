@@ -1,47 +1,63 @@
 """The heart score over the last half minute, against its threshold."""
 
-import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSizePolicy
+import math
+from itertools import pairwise
+
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QWidget
 
 from gui.captions import COLOURS
-from gui.theme import MUTED, PANEL, TEXT
+from gui.theme import BACK, MUTED, TEXT, unit
 from stream.board import TRACE_SECONDS
 
 _GAP = 1.0  # seconds without a score across which no line is drawn
 
 
-class Trace(pg.PlotWidget):
+class Trace(QWidget):
+    """Painted here because pyqtgraph's import would hold up the first finding by a tenth of a second."""
+
     def __init__(self) -> None:
-        super().__init__(background=PANEL, enableMenu=False)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setMouseEnabled(x=False, y=False)
-        self.hideButtons()
-        self.hideAxis("left")
-        self.setXRange(-TRACE_SECONDS, 0, padding=0.07)
-        axis = self.getAxis("bottom")
-        axis.setTicks([[(-seconds, f"-{seconds} s" if seconds else "now") for seconds in range(0, 31, 10)]])
-        axis.setTextPen(MUTED)
-        self.addLine(
-            y=1,
-            pen=pg.mkPen(COLOURS["alert"], style=Qt.PenStyle.DashLine),
-            label="threshold",
-            labelOpts={"position": 0.14, "color": COLOURS["alert"]},
-        )
-        self.curve = self.plot(pen=pg.mkPen(TEXT), antialias=True)
-        self._newest = self.plot(pen=None, symbol="o", symbolSize=6, symbolBrush=TEXT, symbolPen=None)
-        self._points: list[tuple[float, float]] | None = None
-        self.show_points([])
+        super().__init__()
+        self.points: list[tuple[float, float]] = []
 
     def show_points(self, points: list[tuple[float, float]]) -> None:
         """Seconds before now, and the score as a multiple of its threshold."""
-        if points == self._points:
-            return
-        self._points = points
-        times, ratios = np.array(points, float).reshape(-1, 2).T
-        self.curve.setData(times, ratios, connect=np.diff(times, append=np.inf) < _GAP)
-        self._newest.setData(times[-1:], ratios[-1:])
-        low, high = np.floor(2 * ratios.min(initial=0)) / 2, np.ceil(2 * ratios.max(initial=1.5)) / 2
-        self.setYRange(low, high, padding=0.05)
+        if points != self.points:
+            self.points = points
+            self.update()
+
+    def paintEvent(self, _: QPaintEvent) -> None:
+        u, ratios = unit(self), [0, 1.4, *(ratio for _, ratio in self.points)]
+        low, high = math.floor(2 * min(ratios)) / 2, math.ceil(2 * max(ratios)) / 2
+        back = QRectF(self.rect()).adjusted(0, 0, 0, -18 * u)
+        area = back.adjusted(8 * u, 8 * u, -8 * u, -6 * u)
+
+        def place(seconds: float, ratio: float) -> QPointF:
+            up = (ratio - low) / (high - low)
+            return area.bottomRight() + QPointF(seconds / TRACE_SECONDS * area.width(), -up * area.height())
+
+        with QPainter(self) as painter:
+            painter.fillRect(back, QColor(BACK))
+            font = self.font()
+            font.setPixelSize(round(12 * u))
+            painter.setFont(font)
+            painter.setPen(QColor(MUTED))
+            for words, side in (
+                (f"{TRACE_SECONDS} s ago", Qt.AlignmentFlag.AlignLeft),
+                ("Score", Qt.AlignmentFlag.AlignHCenter),
+                ("now", Qt.AlignmentFlag.AlignRight),
+            ):
+                painter.drawText(self.rect(), side | Qt.AlignmentFlag.AlignBottom, words)
+            painter.setPen(QPen(QColor(COLOURS["alert"]), round(u), Qt.PenStyle.DashLine))
+            painter.drawLine(place(-TRACE_SECONDS, 1), place(0, 1))
+            painter.drawText(place(-TRACE_SECONDS, 1) - QPointF(0, 4 * u), "Threshold")
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(QColor(TEXT), 1.6 * u))
+            pairs = pairwise(self.points)
+            painter.drawLines(
+                [QLineF(place(*old), place(*new)) for old, new in pairs if new[0] - old[0] < _GAP]
+            )
+            painter.setBrush(QColor(TEXT))
+            for point in self.points[-1:]:
+                painter.drawEllipse(place(*point), 3 * u, 3 * u)

@@ -1,19 +1,22 @@
 """The page that stands beside the scanner. It only shows what it is given."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from gui.actions import make_actions
 from gui.captions import COLOURS
 from gui.checklist import ChecklistView
-from gui.latency import LatencyPanel
 from gui.panel import Panel
 from gui.picture import PictureView
 from gui.status import Prompt, Status
 from gui.theme import unit
 from gui.timeline import TransportBar
 from gui.widgets import Button, Text, column, frame, row, tool
+
+if TYPE_CHECKING:
+    from gui.latency import LatencyPanel
 
 _TOAST_MS = 4000
 _TOAST_MS_A_LETTER = 60
@@ -38,6 +41,7 @@ class WatchPage(QWidget):
         self.toast.setParent(self.picture)
         self.toast.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.toast.hide()
+        self.picture.resized.connect(self._place_toast)
         self._toast_timer = QTimer(self, singleShot=True)
         self._toast_timer.timeout.connect(self.clear_notice)
 
@@ -49,8 +53,10 @@ class WatchPage(QWidget):
         self.setLayout(column(top, (body, 1), self.transport, gap=1))
 
     def show_latency(self, shown: bool) -> None:
-        """The panel is built when it is first asked for."""
+        """The panel, and pyqtgraph with it, is loaded when it is first asked for."""
         if self.latency is None:
+            from gui.latency import LatencyPanel
+
             self.latency = LatencyPanel()
             self._middle.addWidget(self.latency)
         self.latency.setVisible(shown)
@@ -66,13 +72,12 @@ class WatchPage(QWidget):
         self.toast.hide()
         self.toast.clear()
 
-    def resizeEvent(self, _: QResizeEvent) -> None:
-        self._place_toast()
-
     def _place_toast(self) -> None:
         self.toast.ensurePolished()
         margin = round(16 * unit(self))
         wanted = self.toast.fontMetrics().horizontalAdvance(self.toast.text()) + 3 * margin
         width = min(wanted, self.picture.width() - 2 * margin)
         height = self.toast.heightForWidth(width)
-        self.toast.setGeometry((self.picture.width() - width) // 2, margin // 2, width, height)
+        self.toast.setGeometry(
+            (self.picture.width() - width) // 2, self.picture.height() - height - margin, width, height
+        )

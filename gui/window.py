@@ -37,6 +37,7 @@ class MainWindow(QWidget):
         self._pages.addWidget(self.page)
         self._pages.addWidget(self.picker)
         self.sheet = Sheet(self)
+        self.sheet.dismissed.connect(self._focus_page)
         self._scale = 0.0
         self.setWindowIcon(icon("heatmap"))
         self.setAcceptDrops(True)
@@ -53,7 +54,6 @@ class MainWindow(QWidget):
         self.setWindowTitle(f"Sonowatch — {title}".replace("[*]", "[*][*]"))
         self._pages.setCurrentWidget(page)
         self.sheet.dismiss()
-        page.setFocus()
 
     def resizeEvent(self, _: QResizeEvent) -> None:
         self._fit()
@@ -74,6 +74,10 @@ class MainWindow(QWidget):
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
         self.dropped.emit(next(url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()))
+
+    def _focus_page(self) -> None:
+        if page := self._pages.currentWidget():
+            page.setFocus()
 
     def _fit(self) -> None:
         self.sheet.setGeometry(self.rect())

@@ -1,5 +1,6 @@
 """From a command's arguments to a running monitor, with a window or without, and on to its exit status."""
 
+import os
 import signal
 import threading
 from collections.abc import Iterator, Sequence
@@ -115,7 +116,8 @@ def _follow_in_terminal(monitor: Monitor, stop: threading.Event, showing: Showin
 
 
 def _follow_in_window(monitor: Monitor, stop: threading.Event, title: str, *, close_at_end: bool) -> bool:
-    with _window(stop) as bedside:
+    with _bedside(stop) as bedside:
+        bedside.show()  # the first frame waits for a window that is ready to paint
         session = bedside.attach(monitor, title)
         if close_at_end:
             bedside.must_close = lambda: (
@@ -124,35 +126,32 @@ def _follow_in_window(monitor: Monitor, stop: threading.Event, title: str, *, cl
     return session.ended
 
 
-def run_bedside(exam: Path | None = None) -> None:
+def run_bedside(exam: Path | None) -> None:
     """The window, on its start page or on a saved exam."""
     from gui.display import display_problem
 
     if problem := display_problem():
         raise InputError(f"{problem}; `sonowatch --help` lists the commands that need no window")
-    with stop_requests() as stop, _window(stop) as bedside:
+    with stop_requests() as stop, _bedside(stop) as bedside:
         if exam:
-            from sonowatch.exam.record import Record
-
-            Record(exam).close()  # refused in the terminal, before the window has anything to show
             bedside.review(exam)
         else:
             bedside.show_picker()
-        if bedside.preferences.full_screen:
-            bedside.window.showFullScreen()
+        bedside.show(full_screen=bedside.preferences.full_screen)
 
 
 @contextmanager
-def _window(stop: threading.Event) -> Iterator["Bedside"]:
+def _bedside(stop: threading.Event) -> Iterator["Bedside"]:
     """Give it something to show; it then runs until it is closed."""
+    import cv2
+
     from gui.window import application
     from sonowatch.bedside.app import Bedside
 
+    cv2.setNumThreads(max((os.cpu_count() or 1) - 2, 1))  # capture and the engine need a core each
     app = application()
     with closing(Bedside()) as bedside:
         bedside.must_close = stop.is_set
-        bedside.window.show()
-        app.processEvents()  # the first frame waits for a window that is ready to paint
         yield bedside
         app.exec()
 

@@ -91,7 +91,7 @@ class DicomFile:
         timeline = Timeline(self.rate)
         if self._video:
             return on_screen_from(seconds, ((timeline.place(at), pixels) for at, pixels in self.pictures()))
-        times = [timeline.place(at) for at in self._times or [None] * self._count]
+        times = [timeline.place(at) for at in self._times or itertools.repeat(None, self._count)]
         first = max(bisect_right(times, seconds) - 1, 0)
         return ((times[first + count], pixels) for count, (_, pixels) in enumerate(self.pictures(first)))
 

@@ -196,7 +196,7 @@ class VideoFile:
                 frames = self._frames()
                 landed = next(frames, None)
                 self._decoder.damaged = damaged
-                if landed and (early >= seconds or (landed.time or 0) - first.time <= seconds):
+                if landed and (early >= seconds or (landed.time or 0) - (first.time or 0) <= seconds):
                     frames = itertools.chain([] if landed.pts == first.pts else [landed], frames)
                     break
         yield from frames

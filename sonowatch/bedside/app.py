@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import structs
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal
 
-from gui.captions import sentence
-from gui.latency import brief
+from gui.captions import figures_line, sentence
 from gui.playback import status
 from gui.window import MainWindow
 from sonowatch.bedside.controls import Controls
@@ -77,6 +76,10 @@ class Bedside(QObject):
 
         return run
 
+    def show(self, *, full_screen: bool = False) -> None:
+        (self.window.showFullScreen if full_screen else self.window.show)()
+        QCoreApplication.processEvents()
+
     def attach(self, monitor: Monitor, title: str) -> Session:
         """A command's own monitor. Its settings stand for the sources that follow it too."""
         if monitor.pipeline:
@@ -105,8 +108,10 @@ class Bedside(QObject):
         self.keeping.after_saving("opening another source", start)
 
     def review(self, path: Path) -> None:
+        """A record that cannot be read raises InputError, and leaves the open source as it is."""
+        review = Review(path, self._frame_arrived)
+
         def start() -> None:
-            review = Review(path, self._frame_arrived)
             self.close_source()
             self._show(review)
             if not review.record.closed:
@@ -221,7 +226,7 @@ class Bedside(QObject):
             page.panel.figures.say(f"Pack {scene.start.pack}, {scene.start.backend}" if scene.start else "")
             return
         now, tally = session.monitor.board.scene(), session.monitor.tally
-        page.panel.figures.say(brief(now, tally))
+        page.panel.figures.say(figures_line(now, tally))
         if page.latency and page.latency.isVisible():
             page.latency.show_figures(now, tally)
 

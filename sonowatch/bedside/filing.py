@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count
@@ -12,13 +13,13 @@ from pathlib import Path
 from gui.overlay import Painter
 from sonowatch.bedside.preferences import Preferences
 from sonowatch.bedside.session import Review, Session
-from sonowatch.errors import describe
+from sonowatch.errors import describe, say
 from sonowatch.exam.exam import Exam
 from sonowatch.exam.exports import snapshot
 from sonowatch.exam.record import FILE_NAME
 from sonowatch.exam.recorder import Recorder
 from sonowatch.outputs import open_output, stopped_writing
-from stream.board import Scene
+from stream.board import SECTOR_LAG, Scene
 from stream.errors import InputError, SonowatchError
 
 _NEXT_STEP = "Free some space, or choose another folder for exams (O), and try again"
@@ -31,7 +32,7 @@ class Filing:
     def __init__(
         self, preferences: Preferences, notify: Callable[[str], None], complain: Callable[[str], None]
     ) -> None:
-        self._preferences, self._notify, self._complain = preferences, notify, complain
+        self._preferences, self._notify, self._tell_window = preferences, notify, complain
         self._quick, self._slow = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
     def record(self, exam: Exam) -> None:
@@ -51,13 +52,19 @@ class Filing:
         if not scene.frame or (self._masked and not (scene.finding and scene.finding.box)):
             raise InputError("no snapshot: there is no ultrasound picture on screen")
         folder, painter = self._folder(source), Painter(masked=self._masked, strength=strength)
+        frame, sure_at = scene.frame, time.monotonic() + SECTOR_LAG
 
         def write() -> list[Path]:
+            if painter.masked and isinstance(source, Session):
+                time.sleep(max(sure_at - time.monotonic(), 0))
+                if source.keeper.lost_sector_after(frame):
+                    raise InputError("a menu or worklist may have been on screen")
             (path,) = _unused(folder, "snapshot", [".png"])
             with open_output(path, overwrite=False) as file:
                 file.write(snapshot(scene, painter))
             return [path]
 
+        self._notify("Saving a snapshot…")
         self._quick.submit(self._announce, write)
 
     def export(self, source: Session | Review, *, video: bool) -> None:
@@ -128,6 +135,10 @@ class Filing:
                 self._notify(f"Saved {' and '.join(path.name for path in paths)} in {paths[0].parent}")
         except Exception as error:
             self._complain(f"not saved: {describe(error)[0]}")
+
+    def _complain(self, message: str) -> None:
+        say(message)  # the window may have closed by now
+        self._tell_window(message)
 
     def _failed(self, cause: str) -> None:
         self._complain(f"the exam is not being saved: {cause}. {_NEXT_STEP}")

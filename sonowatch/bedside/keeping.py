@@ -42,6 +42,7 @@ class Keeping:
                 "same": self._same_patient,
             }
         )
+        self._sheet.dismissed.connect(self._stay)
         self._page.checklist.tapped.connect(app.guarded(self._show_entry))
 
     def tick(self) -> None:
@@ -80,7 +81,7 @@ class Keeping:
             then()
 
     def _wait_for(self, saved: Future[bool], then: Then) -> None:
-        self._sheet.ask("Saving the exam…", way_out="Stay in this exam", on_dismiss=self._stay)
+        self._sheet.ask("Saving the exam…", way_out="Stay in this exam")
         self._saving = (saved, then)
 
     def _stay(self) -> None:
@@ -93,7 +94,7 @@ class Keeping:
         playback = source.player.playback()
         if isinstance(source, Session) and (playback.is_running_source or playback.loop):
             source.begin_exam()
-            self._page.notify("New exam. Nothing of the last one is left on screen.")
+            self._page.notify("New exam: the checklist and the last 30 seconds are cleared")
         else:
             self._app.close_source()
             self._app.show_picker()
@@ -105,7 +106,7 @@ class Keeping:
 
     def _keep(self) -> None:
         moment = self._session().player.moment()
-        finding = moment and moment.own_finding
+        finding = moment.own_finding if moment else None
         if not (finding and finding.view):
             raise InputError(f"not kept: {unfit(finding)}")
         self._choose(finding.view, moment)
@@ -160,7 +161,7 @@ class Keeping:
         source, preferences = self._app.source, self._app.preferences
         assert source
         has_record = isinstance(source, Review) or source.keeper.exam.recorder
-        acts = [
+        acts: list[tuple[str, str, Then]] = [
             ("R", "Report, as HTML and PDF", partial(self.filing.export, source, video=False)),
             (
                 "V",

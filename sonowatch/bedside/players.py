@@ -126,7 +126,7 @@ class LivePlayer(_MonitorPlayer):
         end = reel.moments[-1].at if reel else exam.at
         return Playback(
             kind="relay" if header and header.position is not None else "live",
-            strip=reel.strip if reel else Strip() if self._keeper.doubt else exam.strip,
+            strip=reel.strip if reel else Strip() if self._keeper.is_holding else exam.strip,
             start=end - LOOK_BACK,
             end=end,
             now=reel.moment.at if reel else end,

@@ -13,7 +13,7 @@ from sonowatch.exam.exam import Exam
 from sonowatch.exam.look_back import Buffer, Squeezer
 from sonowatch.exam.moment import Moment
 from sonowatch.exam.patient_guard import PatientGuard
-from stream.board import GONE_AFTER, OLD_AFTER, Findings
+from stream.board import GONE_AFTER, OLD_AFTER, SECTOR_LAG, Findings
 from stream.findings import FrameFinding, Start, WindowFinding
 from stream.frames import Frame
 from stream.messages import FrameHeader, Report
@@ -76,6 +76,10 @@ class Keeper:
             self._reports.append(report)
             self._wake.set()  # not on a frame: compressing it then would compete with the engine
 
+    @property
+    def is_holding(self) -> bool:
+        return bool(self._held)
+
     def choose(self, view: str, moment: Moment) -> str | None:
         """Why the frame is refused, if it is."""
         with self._lock:
@@ -86,7 +90,15 @@ class Keeper:
     def moments(self) -> list[Moment]:
         """What there is to look back on."""
         with self._lock:
-            return self._held.moments() if self.doubt else self.exam.moments()
+            return self._held.moments() or self.exam.moments()
+
+    def lost_sector_after(self, frame: Frame) -> bool:
+        """So soon that the engine may just have been late to see it go."""
+        return any(
+            later.finding and not later.finding.box
+            for later in self.moments()
+            if later.index > frame.index and 0 < later.time - frame.time < SECTOR_LAG
+        )
 
     def same_patient(self) -> None:
         with self._lock:
@@ -215,7 +227,7 @@ class Keeper:
 
     def _place_late(self, window: WindowFinding, *, closing: bool) -> None:
         """On the frames that were kept before it came: from its last on, or all of a short loop's."""
-        covered = []
+        covered: list[Moment] = []
         for moment in reversed(self._recent):
             if moment.stream != self._stream or moment.index < (window.first if closing else window.last):
                 break

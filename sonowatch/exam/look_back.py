@@ -50,5 +50,8 @@ class Buffer:
         while self._bytes > MOST_BYTES or moment.at - self._kept[0][0].at > self._seconds:
             self._bytes -= self._kept.popleft()[1]
 
+    def __len__(self) -> int:
+        return len(self._kept)
+
     def moments(self) -> list[Moment]:
         return [moment for moment, _ in self._kept]

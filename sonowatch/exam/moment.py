@@ -54,15 +54,15 @@ def pack_sector(picture: Array | Packed, finding: FrameFinding | None) -> Packed
     """Only what lies inside the sector's shape of a whole frame; nothing where no sector is sure."""
     pixels = picture.part() if isinstance(picture, Packed) else picture
     assert pixels is not None
-    size = (picture.width, picture.height) if isinstance(picture, Packed) else pixels.shape[1::-1]
-    scale = np.array(pixels.shape[1::-1]) / size
+    height, width = (picture.height, picture.width) if isinstance(picture, Packed) else pixels.shape[:2]
+    scale = np.array(pixels.shape[1::-1]) / (width, height)
     inside, box = masked(pixels, finding, scale)
     if not box:
-        return Packed(*size, (0, 0, 0, 0), None)
+        return Packed(width, height, (0, 0, 0, 0), None)
     x, y, w, h = box
     (left, top), (right, bottom) = (np.array([(x, y), (x + w, y + h)]) / scale).round().astype(int).tolist()
     jpeg = _jpeg(inside[y : y + h, x : x + w], KEPT_PIXELS, QUALITY)
-    return Packed(*size, (left, top, right - left, bottom - top), jpeg)
+    return Packed(width, height, (left, top, right - left, bottom - top), jpeg)
 
 
 def _jpeg(pixels: Array, most_pixels: int, quality: int) -> bytes:
