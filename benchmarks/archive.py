@@ -4,7 +4,6 @@ import os
 import secrets
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,13 +14,14 @@ import psutil
 from pydicom import examples
 
 from benchmarks.clips import demo_clip, free_port
-from benchmarks.harness import Figures, scratch
+from benchmarks.harness import scratch
 from benchmarks.memory import resident_mb
+from benchmarks.programs import SONOWATCH
+from benchmarks.report import Figures
 from sonowatch.commands.monitoring import demo_cine
 from stream.errors import SonowatchError
 from stream.sources import open_recording
 
-SONOWATCH = [sys.executable, "-P", "-m", "sonowatch"]
 START_SECONDS = 300  # for a Ray node on a loaded machine
 
 

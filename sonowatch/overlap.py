@@ -7,7 +7,7 @@ from queue import Empty, Queue
 from typing import TypeVar
 
 T = TypeVar("T")
-_IN_LINE = 2  # a still is not worth a thread
+_IN_LINE = 16  # a still, or a few frames, is not worth a thread
 
 
 def ahead(items: Iterable[T], depth: int = 8) -> Generator[T, None, None]:
