@@ -23,6 +23,7 @@ from stream.reader import Reader
 _LOAD_TIME = 1800.0  # TensorRT builds its engines on first use
 _STEP_TIME = 1.0
 _HEART_TIME = 10.0
+_FIRST_WINDOW_TIME = 60.0  # it takes a hundred times the steps, and may compile the heart's graphs
 _KEPT_LIVE = 1024  # reports; what a reader can miss and still catch up on
 _KEPT_LOSSLESS = 16
 
@@ -67,6 +68,7 @@ class EngineLoop:
                     settings = self._settings
                     if run and not run.follows(header, settings):
                         run.finish(last=False)
+                        feed.promise(_STEP_TIME)
                         run = None
                     run = run or _Run(model, settings, header, feed)
                     run.reconstruct(settings.reconstruct)
@@ -74,7 +76,6 @@ class EngineLoop:
                         header, delivery.frame, 1000 * (time.monotonic() + reader.clock_gap - header.sent)
                     )
                 if run and reply.status.state == "ended" and not reply.more:
-                    feed.promise(_HEART_TIME)
                     run.finish(last=True)
                     run = None
 
@@ -93,7 +94,8 @@ class _Run:
         self._start = model.start(exam)
         self._feed = feed
         self._window: Window | None = None
-        self._busy_since: float | None = None
+        self._score_due: float | None = None
+        self._scored_run: int | None = None
         self._failure: Exception | None = None
         self._finished = False
         self._wake = threading.Condition()
@@ -128,7 +130,7 @@ class _Run:
         self._report(step.findings, timing=timing)
         if not self._heart:
             for window in step.windows:
-                self._feed.promise(_HEART_TIME)  # a run's first window takes far longer than a frame
+                self._feed.promise(_FIRST_WINDOW_TIME)
                 self._score(window)
         elif step.windows:
             with self._wake:
@@ -140,9 +142,10 @@ class _Run:
             with self._wake:
                 self._finished = True
                 self._wake.notify()
-            self._heart.join(0 if self._is_stuck() else _HEART_TIME)
+            self._heart.join(0 if self._is_stuck() else _FIRST_WINDOW_TIME)
 
     def finish(self, *, last: bool) -> None:
+        self._feed.promise(_FIRST_WINDOW_TIME)  # one may be under way, and a short loop's is still to come
         self.stop()
         self._check_heart()
         self._report(self._analysis.finish(), last=last)
@@ -161,9 +164,10 @@ class _Run:
                 return
 
     def _score(self, window: Window) -> None:
-        began = self._busy_since = time.monotonic()
+        began = time.monotonic()
+        self._score_due = began + (_HEART_TIME if window.run == self._scored_run else _FIRST_WINDOW_TIME)
         findings = self._analysis.score(window)
-        self._busy_since = None
+        self._score_due, self._scored_run = None, window.run
         self._report(findings, heart_ms=1000 * (time.monotonic() - began))
 
     def _check_heart(self) -> None:
@@ -173,8 +177,8 @@ class _Run:
             raise SonowatchError("the heart lane is stuck")
 
     def _is_stuck(self) -> bool:
-        since = self._busy_since
-        return since is not None and time.monotonic() - since > _HEART_TIME
+        due = self._score_due
+        return due is not None and time.monotonic() > due
 
     def _report(self, findings: list[Finding], **fields: Any) -> None:
         self._feed.put(Report(stream=self.stream, start=self._start, findings=findings, **fields))

@@ -13,11 +13,6 @@ SOCKET_PREFIX = "monitor-"
 _TICK = 0.1
 
 
-def running_monitors() -> list[int]:
-    """The process ids of this user's monitors that have a source open."""
-    return sorted(_endpoints())
-
-
 def subscribe(monitor: int | None = None, *, wait: float = 10.0) -> Iterator[Start | Finding | Summary]:
     """The records of a running monitor from now on, in order: a `Start` first, and a `Summary` last.
 

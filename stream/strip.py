@@ -1,6 +1,7 @@
 """What a timeline shows: the view at each moment, and the stretches that flagged windows cover."""
 
-from itertools import groupby
+import math
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from stream.findings import FrameFinding
@@ -23,6 +24,7 @@ class Strip:
     def __init__(self) -> None:
         self._views: dict[int, str | None] = {}
         self._flagged: dict[int, None] = {}
+        self._stops: dict[int, float] = {}
         self._last = -1
         self.end = 0.0  # the latest time seen
 
@@ -36,8 +38,18 @@ class Strip:
         """A flagged window ends here."""
         self._flagged.update(dict.fromkeys(_bins(max(end - WINDOW_SECONDS, 0), end)))
 
+    def stop_at(self, time: float) -> None:
+        """The frame at this time shows a flagged window, and its own finding."""
+        self._stops.setdefault(int(time * _BINS_A_SECOND), time)
+
+    def next_flag(self, now: float, start: float, end: float) -> float | None:
+        """The first such frame of the next flagged stretch; after the last, of the first."""
+        stops = sorted(time for time in list(self._stops.values()) if start <= time <= end)
+        firsts = [time for before, time in pairwise([-math.inf, *stops]) if time - before > WINDOW_SECONDS]
+        return next((time for time in firsts if time > now), firsts[0] if firsts else None)
+
     def forget_before(self, time: float) -> None:
-        for marks in (self._views, self._flagged):
+        for marks in (self._views, self._flagged, self._stops):
             while marks and (oldest := next(iter(marks))) < time * _BINS_A_SECOND:
                 del marks[oldest]
 

@@ -11,7 +11,6 @@ from sonowatch.bedside.session import Session
 from stream.errors import InputError
 from stream.findings import Box
 from stream.frames import Exam
-from stream.strip import WINDOW_SECONDS
 
 if TYPE_CHECKING:
     from sonowatch.bedside.app import Bedside
@@ -77,14 +76,10 @@ class Controls:
         self._player.set_speed(SPEEDS[min(max(place, 0), len(SPEEDS) - 1)])
 
     def _go_to_flag(self) -> None:
-        """To where the first window of a flagged stretch ends, as its score is shown from there."""
-        now = self._player.playback().now
-        places = [
-            min(flag.start + WINDOW_SECONDS + 0.15, flag.end - 0.05)
-            for flag in self._page.transport.timeline.flags
-        ]
-        self._player.pause()
-        self._player.seek(next((place for place in places if place > now + 0.3), places[0]))
+        playback = self._player.playback()
+        if (place := playback.strip.next_flag(playback.now, playback.start, playback.end)) is not None:
+            self._player.pause()
+            self._player.seek(place)
 
     def _set_opacity(self, opacity: int) -> None:
         self._page.keys["heatmap"].setChecked(True)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from sonowatch.bedside.players import FilePlayer, LivePlayer, Player, RecordPlayer
+from sonowatch.bedside.players import FilePlayer, LivePlayer, Player
+from sonowatch.bedside.record_player import RecordPlayer
 from sonowatch.errors import describe
 from sonowatch.exam.checklist import Entry
 from sonowatch.exam.keeper import Keeper

@@ -10,8 +10,8 @@ from sonowatch.exam.digest import Digester
 from sonowatch.exam.look_back import LOOK_BACK, Buffer
 from sonowatch.exam.moment import Moment, pack, pack_sector
 from sonowatch.exam.recorder import Recorder
-from stream.board import SECTOR_LAG
-from stream.findings import FrameFinding, WindowFinding
+from stream.board import SECTOR_LAG, Scene
+from stream.findings import WindowFinding
 from stream.frames import Array
 from stream.strip import Strip
 
@@ -38,7 +38,7 @@ class Exam:
         self._buffer = Buffer()
         self._digester = Digester(self.began.isoformat())
         self._checklist = self._digester.checklist
-        self._scored: dict[float, tuple[FrameFinding, WindowFinding]] = {}
+        self._scored: dict[float, Scene] = {}
         self._window: WindowFinding | None = None
         self._stream: int | None = None
         self._origin = self._summarised = 0.0
@@ -75,9 +75,8 @@ class Exam:
             self._buffer.add(moment)
             is_candidate = self._checklist.offer(moment)
             if moment.finding:
-                self.strip.add(moment.at, moment.finding)
-                if moment.position is not None:
-                    self.file_strip.add(moment.position, moment.finding)
+                for strip, time in self._places(moment):
+                    strip.add(time, moment.finding)
             self.strip.forget_before(moment.at - 2 * LOOK_BACK)
             self._note_window([moment])
             if self.recorder and self.is_recording:
@@ -106,8 +105,8 @@ class Exam:
         with self._lock:
             return self._buffer.moments()
 
-    def scored_at(self, position: float | None) -> tuple[FrameFinding, WindowFinding] | None:
-        """What this frame of the file got when it was last played through."""
+    def scored_at(self, position: float | None) -> Scene | None:
+        """The findings that this frame of the file got when it was last played through."""
         return None if position is None else self._scored.get(position)
 
     def forget_scores(self) -> None:
@@ -189,8 +188,15 @@ class Exam:
         if not (window := moments[0].window):
             return
         for moment in moments:
-            if moment.position is not None and moment.own_finding:
-                self._scored[moment.position] = (moment.own_finding, window)
+            if not moment.own_finding:
+                continue
+            if moment.position is not None:
+                self._scored[moment.position] = Scene(
+                    finding=moment.finding, window=window, start=moment.start
+                )
+            if window.anomalous:
+                for strip, time in self._places(moment):
+                    strip.stop_at(time)
         while len(self._scored) > _MOST_SCORED:
             del self._scored[next(iter(self._scored))]
         if window is not self._window:
@@ -198,9 +204,12 @@ class Exam:
             end = min(moments, key=lambda moment: abs(moment.index - window.last))
             self._digester.add_window(end)
             if window.anomalous:
-                self.strip.flag(end.at)
-                if end.position is not None:
-                    self.file_strip.flag(end.position)
+                for strip, time in self._places(end):
+                    strip.flag(time)
+
+    def _places(self, moment: Moment) -> list[tuple[Strip, float]]:
+        in_file = [] if moment.position is None else [(self.file_strip, moment.position)]
+        return [(self.strip, moment.at), *in_file]
 
     def _curate(self) -> None:
         self.curated = True

@@ -105,6 +105,11 @@ class Record:
         for still in stills.values():
             still.picture = self.packed("stills", still.number)
         self.digest = Digest(_decode(overview, Overview), stills)
+        overview = self.digest.overview
+        if {one.still for one in overview.best.values()}.union(
+            one.still for one in overview.episodes
+        ) - stills.keys():
+            raise ValueError("a still is missing")
         db.rollback()
         if starts:  # the checks that findings get on a socket
             Report(stream=0, start=next(iter(starts.values())), findings=list(windows.values()))

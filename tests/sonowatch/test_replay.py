@@ -160,7 +160,13 @@ def test_a_real_window_shows_the_heatmap_and_closing_it_leaves_nothing(clip, tmp
     (temporary := tmp_path.parent / "t").mkdir()
     out = tmp_path / "a.jsonl"
     process = start(
-        cleanup, STREAM_REPLAY, clip, "--loop", "--out", out, env=screen | {"TMPDIR": str(temporary)}
+        cleanup,
+        STREAM_REPLAY,
+        clip,
+        "--loop",
+        "--out",
+        out,
+        env=screen | {"TMPDIR": str(temporary), "XDG_CONFIG_HOME": str(tmp_path)},
     )
     children = children_once_running(process, out)
 
@@ -180,7 +186,7 @@ def test_a_real_window_shows_the_heatmap_and_closing_it_leaves_nothing(clip, tmp
             "-",
         ]
         pixels = np.array(Image.open(BytesIO(subprocess.check_output(grab))).convert("RGB"))
-        return np.ptp(pixels[300:400, 400:500], axis=2).mean() > 10
+        return np.ptp(pixels[300:400, 520:620], axis=2).mean() > 10
 
     until(heart_is_tinted)
     subprocess.run(["xdotool", "mousemove", "300", "300", "click", "1"], env=screen, check=True)

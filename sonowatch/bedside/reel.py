@@ -1,0 +1,47 @@
+"""Kept moments, to be looked through: the last 30 seconds, or a saved exam."""
+
+from bisect import bisect_right
+
+from sonowatch.exam.moment import Moment
+from stream.board import TRACE_SECONDS, Scene
+from stream.strip import Strip
+
+Trace = list[tuple[float, float]]
+
+
+class Reel:
+    def __init__(self, moments: list[Moment], place: int) -> None:
+        self.moments, self.place = moments, place
+        self.strip = Strip()
+        self._scene: tuple[object, Scene] = (None, Scene())
+        self._scores: Trace = []
+        window = None
+        for moment in moments:
+            if moment.finding:
+                self.strip.add(moment.at, moment.finding)
+            if moment.window and moment.window.anomalous and moment.own_finding:
+                self.strip.stop_at(moment.at)
+            if moment.window and moment.window is not window:
+                window = moment.window
+                self._scores.append((moment.at, window.score / (window.threshold or 1)))
+                if window.anomalous:
+                    self.strip.flag(moment.at)
+
+    @property
+    def moment(self) -> Moment:
+        return self.moments[self.place]
+
+    def go(self, place: int) -> None:
+        self.place = min(max(place, 0), len(self.moments) - 1)
+
+    def seek(self, to: float) -> None:
+        self.go(bisect_right(self.moments, to, key=lambda moment: moment.at) - 1)
+
+    def scene(self, *, exact: bool = True) -> Scene:
+        if self._scene[0] != (key := (self.place, exact)):
+            self._scene = (key, self.moment.scene(exact=exact))
+        return self._scene[1]
+
+    def trace(self) -> Trace:
+        now = self.moment.at
+        return [(at - now, ratio) for at, ratio in self._scores if 0 <= now - at <= TRACE_SECONDS]
