@@ -120,7 +120,7 @@ def figures_line(scene: Scene, tally: Tally) -> str:
         f"latency {latency.p50:.0f} ms" if latency else "",
         f"{dropped_frames(scene, tally)} dropped",
     )
-    return " · ".join(filter(None, parts))
+    return sentence(" · ".join(filter(None, parts)))
 
 
 def dropped_frames(scene: Scene, tally: Tally) -> int:

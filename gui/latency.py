@@ -48,7 +48,7 @@ class LatencyPanel(QFrame):
         table.addWidget(Text("heading", "MILLISECONDS", wrap=False), 0, 0)
         for across, name in enumerate(_PERCENTILES, start=1):
             table.addWidget(
-                Text("heading", f"     {name}", wrap=False), 0, across, Qt.AlignmentFlag.AlignRight
+                Text("heading", f"        {name}", wrap=False), 0, across, Qt.AlignmentFlag.AlignRight
             )
         for down, (stage, colour) in enumerate(_STAGES.items(), start=1):
             table.addWidget(label := Text("small", wrap=False), down, 0)
@@ -64,7 +64,8 @@ class LatencyPanel(QFrame):
         for stage, curve in self.curves.items():
             values, recent = tally.latest(stage), tally.recent(stage)
             curve.setData(np.arange(-len(values), 0), values)
-            highest = max(highest, recent.p99 if recent else 0)
+            if recent:  # a heart's first window would flatten all the rest
+                highest = max(highest, recent.p50 if stage == "heart" else recent.p99)
             for name in _PERCENTILES:
                 self.cells[stage, name].say(f"{getattr(recent, name):.1f}" if recent else "—", TEXT)
         top = 10 * np.ceil(highest / 10)

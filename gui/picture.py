@@ -93,7 +93,8 @@ class PictureView(QWidget):
         if self.beside:
             pane.setWidth(pane.width() // 2)
             if scene.finding and scene.finding.box:
-                subject = QRectF(*scene.finding.box)
+                margin = 0.03 * scene.finding.box[2]
+                subject = QRectF(*scene.finding.box).adjusted(-margin, -margin, margin, margin)
         scale = min(
             pane.width() / max(subject.width(), width / _MOST_ZOOM),
             pane.height() / max(subject.height(), height / _MOST_ZOOM),
@@ -102,10 +103,12 @@ class PictureView(QWidget):
         self.onto = QTransform(scale, 0, 0, scale, corner.x(), corner.y())
         ratio = self.devicePixelRatioF()
         size = (max(round(width * scale * ratio), 1), max(round(height * scale * ratio), 1))
-        self._draw_pane(painter, pane, corner, self.overlay.paint(scene, size))
+        shown = self.onto.mapRect(subject).toAlignedRect()
+        self._draw_pane(painter, pane, shown, corner, self.overlay.paint(scene, size))
         if self.beside:
             other = self.rect().adjusted(pane.width(), 0, 0, 0)
-            self._draw_pane(painter, other, corner + other.topLeft(), made := reconstruction(scene, size))
+            made, shift = reconstruction(scene, size), other.topLeft()
+            self._draw_pane(painter, other, shown.translated(shift), corner + shift, made)
             heading = round(40 * unit(self))
             for place, words in (
                 (pane, "Scanner"),
@@ -118,15 +121,18 @@ class PictureView(QWidget):
         if self.outlined:
             self._editor.draw(painter, scene.finding, self.onto, 7 * unit(self) * self.editable)
 
-    def _draw_pane(self, painter: QPainter, pane: QRect, corner: QPoint, pixels: Array | None) -> None:
+    def _draw_pane(
+        self, painter: QPainter, pane: QRect, shown: QRect, corner: QPoint, pixels: Array | None
+    ) -> None:
+        """The part of `pixels` that lies in `shown`, and black around it."""
         bare = QRegion(pane)
         if pixels is not None:
             picture = image(pixels)
             picture.setDevicePixelRatio(self.devicePixelRatioF())
-            painter.setClipRect(pane)
+            painter.setClipRect(pane & shown)
             painter.drawImage(corner, picture)
             size = picture.deviceIndependentSize()
-            bare -= QRegion(corner.x(), corner.y(), int(size.width()), int(size.height()))
+            bare -= QRegion(QRect(corner.x(), corner.y(), int(size.width()), int(size.height())) & shown)
         painter.setClipRegion(bare)
         painter.fillRect(pane, Qt.GlobalColor.black)
         painter.setClipping(False)

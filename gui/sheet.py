@@ -20,7 +20,7 @@ class Choice(NamedTuple):
 
 
 class Sheet(QWidget):
-    """While it is shown it has every key. Esc, or a tap beside it, dismisses it."""
+    """While shown it has every key. Esc dismisses it, and so does a tap beside it unless it is `firm`."""
 
     dismissed = Signal()
 
@@ -28,6 +28,7 @@ class Sheet(QWidget):
         super().__init__(parent)
         self.title = ""
         self.choices: Sequence[Choice] = ()
+        self._firm = False
         self._place = column()
         self.setLayout(row(1, column(1, self._place, 1), 1))
         self.hide()
@@ -40,8 +41,10 @@ class Sheet(QWidget):
         *,
         body: QWidget | None = None,
         way_out: str = "Cancel",
+        firm: bool = False,
     ) -> None:
         self.dismiss()
+        self._firm = firm
         self.title, self.choices = title, [*choices, Choice("Esc", way_out, lambda: None)]
         buttons = []
         for choice in self.choices:
@@ -78,13 +81,14 @@ class Sheet(QWidget):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key = QKeySequence(event.key()).toString()
         for choice in () if event.isAutoRepeat() else self.choices:
-            usual = choice.primary or len(self.choices) == 1
+            usual = choice.primary or (len(self.choices) == 1 and not self._firm)
             if key == choice.key or (usual and key in ("Return", "Enter", "Space")):
                 self._take(choice)
                 return
 
     def mousePressEvent(self, _: QMouseEvent) -> None:
-        self.dismiss()
+        if not self._firm:
+            self.dismiss()
 
     def paintEvent(self, _: QPaintEvent) -> None:
         with QPainter(self) as painter:

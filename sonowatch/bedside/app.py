@@ -211,7 +211,7 @@ class Bedside(QObject):
         page.checklist.show_entries(views, source.entries, scene.finding.view if scene.finding else None)
         if plots or playback.kind != "live" or playback.paused:
             page.transport.show_playback(playback, views)
-        if plots or not scene.finding:
+        if plots or (not scene.finding and not playback.paused):
             page.panel.trace.show_points(source.player.trace())
         session = source if isinstance(source, Session) else None
         doubt = session and session.keeper.doubt

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from gui.overlay import Painter
-from sonowatch.bedside.preferences import Preferences
+from sonowatch.bedside.preferences import Preferences, from_home
 from sonowatch.bedside.session import Review, Session
 from sonowatch.errors import describe, say
 from sonowatch.exam.exam import Exam
@@ -126,13 +126,15 @@ class Filing:
 
     def _confirm(self, recorder: Recorder) -> bool:
         if written := recorder.flush():
-            self._notify(f"Saved the exam in {recorder.path.parent}")
+            self._notify(f"Saved the exam in {from_home(recorder.path.parent)}")
         return written
 
     def _announce(self, write: Callable[[], list[Path]]) -> None:
         try:
             if paths := write():
-                self._notify(f"Saved {' and '.join(path.name for path in paths)} in {paths[0].parent}")
+                self._notify(
+                    f"Saved {' and '.join(path.name for path in paths)} in {from_home(paths[0].parent)}"
+                )
         except Exception as error:
             self._complain(f"not saved: {describe(error)[0]}")
 

@@ -74,14 +74,15 @@ class Keeping:
             save = self._app.guarded(lambda: self._wait_for(self.filing.save(exam), then))
             self._sheet.ask(
                 f"Save this exam before {doing}?",
-                "Its checklist, its scores and its last 30 seconds are lost otherwise.",
+                "Saving keeps its checklist, scores and last 30 seconds.",
                 [Choice("S", "Save", save, primary=True), Choice("D", "Discard", then)],
+                firm=True,
             )
         else:
             then()
 
     def _wait_for(self, saved: Future[bool], then: Then) -> None:
-        self._sheet.ask("Saving the exam…", way_out="Stay in this exam")
+        self._sheet.ask("Saving the exam…", way_out="Stay in this exam", firm=True)
         self._saving = (saved, then)
 
     def _stay(self) -> None:

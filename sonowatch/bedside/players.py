@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from gui.playback import Playback
-from sonowatch.bedside.reel import Reel, Trace
+from sonowatch.bedside.reel import Reel, Trace, trace_until
 from sonowatch.exam.keeper import Keeper
 from sonowatch.exam.look_back import LOOK_BACK
 from sonowatch.exam.moment import Moment
@@ -125,6 +125,11 @@ class FilePlayer(_MonitorPlayer):
         if scene.finding and scene.finding.index != scene.frame.index:
             return replace(scene, finding=None, window=None, old=False)
         return scene
+
+    def trace(self) -> Trace:
+        return (
+            trace_until(self._position, self._keeper.exam.scores()) if self._is_stopped else super().trace()
+        )
 
     def playback(self) -> Playback:
         capture, strip = self._board.capture, self._keeper.exam.file_strip

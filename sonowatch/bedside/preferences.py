@@ -54,5 +54,10 @@ def load_preferences() -> Preferences:
         return Preferences()
 
 
+def from_home(path: Path) -> str:
+    """As it is shown."""
+    return str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
+
+
 def _path() -> Path:
     return platformdirs.user_config_path("sonowatch") / "settings.json"

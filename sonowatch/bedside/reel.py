@@ -4,9 +4,15 @@ from bisect import bisect_right
 
 from sonowatch.exam.moment import Moment
 from stream.board import TRACE_SECONDS, Scene
+from stream.findings import WindowFinding
 from stream.strip import Strip
 
 Trace = list[tuple[float, float]]
+
+
+def trace_until(now: float, scores: list[tuple[float, WindowFinding]]) -> Trace:
+    recent = ((at, window) for at, window in scores if 0 <= now - at <= TRACE_SECONDS)
+    return [(at - now, window.score / window.threshold) for at, window in recent if window.threshold > 0]
 
 
 class Reel:
@@ -14,7 +20,7 @@ class Reel:
         self.moments, self.place = moments, place
         self.strip = Strip()
         self._scene: tuple[object, Scene] = (None, Scene())
-        self._scores: Trace = []
+        self._scores: list[tuple[float, WindowFinding]] = []
         window = None
         for moment in moments:
             if moment.finding:
@@ -23,7 +29,7 @@ class Reel:
                 self.strip.stop_at(moment.at)
             if moment.window and moment.window is not window:
                 window = moment.window
-                self._scores.append((moment.at, window.score / (window.threshold or 1)))
+                self._scores.append((moment.at, window))
                 if window.anomalous:
                     self.strip.flag(moment.at)
 
@@ -43,5 +49,4 @@ class Reel:
         return self._scene[1]
 
     def trace(self) -> Trace:
-        now = self.moment.at
-        return [(at - now, ratio) for at, ratio in self._scores if 0 <= now - at <= TRACE_SECONDS]
+        return trace_until(self.moment.at, self._scores)

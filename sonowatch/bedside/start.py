@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from msgspec import structs
 from PySide6.QtWidgets import QFileDialog
 
-from sonowatch.bedside.preferences import Recent
+from sonowatch.bedside.preferences import Recent, from_home
 from sonowatch.bedside.preview import Preview
 from sonowatch.bedside.session import Session
 from sonowatch.commands.monitoring import demo_cine
@@ -165,7 +165,7 @@ class Starting:
         picker.whole_screen.setChecked(preferences.whole_screen)
         buttons = picker.buttons
         buttons["pack"].say(Path(app.engine.pack).name if app.engine.pack else "Starter pack", 24)
-        buttons["folder"].say(str(preferences.exams_folder), 34)
+        buttons["folder"].say(from_home(preferences.exams_folder), 34)
         for name, shown in (("starter", app.engine.pack), ("forget", recent), ("back", app.source)):
             buttons[name].setVisible(bool(shown))
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from datetime import datetime
+from itertools import groupby
 from pathlib import Path
 
 from sonowatch.exam.checklist import Entry, spoilt, unfit
@@ -108,6 +109,11 @@ class Exam:
     def scored_at(self, position: float | None) -> Scene | None:
         """The findings that this frame of the file got when it was last played through."""
         return None if position is None else self._scored.get(position)
+
+    def scores(self) -> list[tuple[float, WindowFinding]]:
+        """Those windows, each with the first place in the file where it was shown, in order."""
+        shown = sorted(self._scored.copy().items())
+        return [(next(run)[0], window) for window, run in groupby(shown, lambda one: one[1].window) if window]
 
     def forget_scores(self) -> None:
         """They were of another sector, or for another population."""

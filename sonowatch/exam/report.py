@@ -98,9 +98,7 @@ def _hearts(overview: Overview) -> str:
         for reason, seconds in Counter(overview.unscored_seconds).most_common()
         if seconds >= 0.1
     ]
-    return scored + (
-        "<p></p>" + _table(("No score was on screen, because", "For"), reasons) if reasons else ""
-    )
+    return scored + ("<p></p>" + _table(("Not scored, because", "For"), reasons) if reasons else "")
 
 
 def _episodes(digest: Digest) -> str:
