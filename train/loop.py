@@ -16,6 +16,7 @@ import cv2
 import lightning
 import numpy as np
 import torch
+from lightning.pytorch.callbacks import RichProgressBar
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from numpy.random import Generator
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
@@ -63,6 +64,17 @@ class _Samples(IterableDataset[Any]):
         rng = np.random.default_rng((*self._seed, worker.id if worker else 0))
         while True:
             yield self._draw(rng)
+
+
+class _Bar(RichProgressBar):
+    """Counts the whole run's steps, also when it resumes. There are no epochs."""
+
+    @property
+    def total_train_batches(self) -> int:
+        return self.trainer.max_steps
+
+    def _get_train_description(self, current_epoch: int) -> str:
+        return "Training"
 
 
 class _Saver(lightning.Callback):
@@ -119,7 +131,7 @@ def fit(task: Task, checkpoint: Path, *, progress: bool = True) -> None:
             max_steps=task.steps,
             limit_train_batches=task.steps,
             benchmark=cuda,
-            callbacks=[saver],
+            callbacks=[saver, _Bar()] if progress else [saver],
             enable_checkpointing=False,
             logger=False,
             enable_model_summary=False,

@@ -58,7 +58,13 @@ def run_node(address: str | None, join: str | None, cpus: int | None, folder: Pa
         raise InputError(
             "whoever reaches a Ray node can run code on it: set RAY_AUTH_TOKEN to a shared secret"
         )
+    try:  # Ray itself would retry a wrong address for minutes
+        family = socket.AF_INET6 if own.version == 6 else socket.AF_INET
+        socket.create_server((str(own), 0 if join else port), family=family).close()
+    except OSError as error:
+        raise InputError(f"cannot listen on {address or own}: {os.strerror(error.errno or 0)}") from None
     os.environ["RAY_AUTH_MODE"] = "token"
+    os.environ.setdefault("RAY_worker_niceness", "0")  # at Ray's 15, any other program starves the workers
     _import_ray()
     from unittest.mock import patch  # fails loudly if Ray has renamed what is replaced
 
@@ -127,7 +133,6 @@ def ray_workers(
 ) -> Iterator[tuple[Callable[[], Link], int]]:
     """How to start a worker on a running cluster, and how many to start. It never starts a cluster."""
     own = {} if address == "auto" else {"_node_ip_address": _reach(address)}
-    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # what matters is raised
     ray = _import_ray()
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **own)

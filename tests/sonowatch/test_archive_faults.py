@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import sys
 
 import cv2
@@ -147,9 +148,12 @@ def test_ray_gives_the_local_findings_despite_a_kill_and_stays_on_loopback(traps
     assert len(loads) == len(set(loads)) > 2
 
 
-def test_a_missing_cluster_and_a_node_without_a_secret_are_refused(stills, tmp_path, monkeypatch):
+def test_a_missing_cluster_and_a_node_without_a_secret_or_a_port_are_refused(stills, tmp_path, monkeypatch):
     for address, cause in ((f"127.0.0.1:{free_port()}", "no Ray cluster answers"), ("head", "HOST:PORT")):
         assert_refused(run(SONOWATCH, "analyze", stills, "--out", tmp_path / "out", "--ray", address), cause)
     monkeypatch.delenv("RAY_AUTH_TOKEN", raising=False)
     assert_refused(run(SONOWATCH, "node"), "RAY_AUTH_TOKEN")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "secret")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert_refused(run(SONOWATCH, "node", "--listen", f"127.0.0.1:{taken.getsockname()[1]}"), "in use")
     assert not (tmp_path / "out").exists()
