@@ -17,7 +17,7 @@ from stream.board import Scene
 from stream.frames import Array, Exam, Frame
 
 Listed = tuple[str, str, Callable[[], object]]  # words, icon, and what a tap does
-_WITH_PASSWORD = re.compile(r"(\w+://[^:/@]*):(.*)@([^@]*)")
+_WITH_PASSWORD = re.compile(r"(\w+://[^:/@]*)(:.*|@[^/]*)@([^@]*)")
 
 
 class Picker(QWidget):
@@ -100,7 +100,10 @@ class Picker(QWidget):
 
     def _hide_password(self, address: str) -> None:
         if found := _WITH_PASSWORD.fullmatch(address.strip()):
-            self.password.setText(unquote(found[2]))
+            typed = (
+                self.password.text() + "@" if found[2][0] == "@" else ""
+            )  # an @ within it was taken for its end
+            self.password.setText(typed + unquote(found[2][1:]))
             self.address.setText(f"{found[1]}@{found[3]}")
 
     def _page(self) -> QBoxLayout:

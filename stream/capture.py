@@ -148,10 +148,9 @@ class Capture:
                         break
                     self.feed.promise(_OPEN_TIME if settings.lossless else _DECODE_TIME)
                     began = time.monotonic()
-        except InputError:
-            if start.at is None:
-                raise
         except SonowatchError as error:
+            if isinstance(error, InputError) and start.at is None:
+                raise
             self.problem = str(error.__cause__)  # without the path
         return None
 

@@ -154,8 +154,8 @@ class Keeping:
     def _snapshot(self) -> None:
         source, picture = self._app.source, self._page.picture
         assert source
-        if isinstance(source, Session) and source.keeper.doubt:
-            raise InputError("no snapshot: first say whether this is the same patient")
+        if isinstance(source, Session) and (objection := source.keeper.objection):
+            raise InputError(f"no snapshot: {objection}")
         self.filing.snapshot(source, picture.scene, picture.overlay.strength)
 
     def _ask_for_export(self) -> None:

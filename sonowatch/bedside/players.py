@@ -107,7 +107,7 @@ class LivePlayer(_MonitorPlayer):
         if not self._reel:
             if not (moments := self._keeper.moments()):
                 raise InputError("there is nothing to look back on yet")
-            self._reel = Reel(moments, len(moments) - 1)
+            self._reel = Reel(moments, moments[-1].at)
         return self._reel
 
 

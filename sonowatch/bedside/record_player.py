@@ -23,7 +23,7 @@ class RecordPlayer(Player):
         moments = record.moments or sorted(record.digest.stills.values(), key=lambda still: still.at)
         if not moments:
             raise InputError(f"{record.path}: holds no picture")
-        self._reel = Reel(moments, next((n for n, one in enumerate(moments) if one.own_finding), 0))
+        self._reel = Reel(moments, next((one.at for one in moments if one.own_finding), 0))
         self._on_frame = on_frame
         self._speed, self._loop, self._due = 1.0, False, 0.0
         self._timer = QTimer(interval=8, timerType=Qt.TimerType.PreciseTimer)

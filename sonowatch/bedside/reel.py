@@ -8,6 +8,7 @@ from stream.findings import WindowFinding
 from stream.strip import Strip
 
 Trace = list[tuple[float, float]]
+_NEAR = 8  # frames
 
 
 def trace_until(now: float, scores: list[tuple[float, WindowFinding]]) -> Trace:
@@ -16,8 +17,8 @@ def trace_until(now: float, scores: list[tuple[float, WindowFinding]]) -> Trace:
 
 
 class Reel:
-    def __init__(self, moments: list[Moment], place: int) -> None:
-        self.moments, self.place = moments, place
+    def __init__(self, moments: list[Moment], at: float) -> None:
+        self.moments, self.place = moments, 0
         self.strip = Strip()
         self._scene: tuple[object, Scene] = (None, Scene())
         self._scores: list[tuple[float, WindowFinding]] = []
@@ -32,6 +33,7 @@ class Reel:
                 self._scores.append((moment.at, window))
                 if window.anomalous:
                     self.strip.flag(moment.at)
+        self.seek(at)
 
     @property
     def moment(self) -> Moment:
@@ -41,7 +43,10 @@ class Reel:
         self.place = min(max(place, 0), len(self.moments) - 1)
 
     def seek(self, to: float) -> None:
+        """To an analysed frame, if one is near: a slow engine leaves some out."""
         self.go(bisect_right(self.moments, to, key=lambda moment: moment.at) - 1)
+        near = range(self.place, max(self.place - _NEAR, -1), -1)
+        self.go(next((place for place in near if self.moments[place].own_finding), self.place))
 
     def scene(self, *, exact: bool = True) -> Scene:
         if self._scene[0] != (key := (self.place, exact)):

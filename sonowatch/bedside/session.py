@@ -85,7 +85,7 @@ class Review:
     def __init__(self, path: Path, on_frame: Callable[[], None]) -> None:
         self.record = Record(path)
         digest = self.record.digest
-        self.title = f"Exam of {digest.overview.began[:16].replace('T', ' ')}"
+        self.title = digest.overview.began[:16].replace("T", " ")
         self.start = digest.overview.start
         self.entries = {
             view: Entry.of(digest.stills[best.still], chosen=best.chosen)

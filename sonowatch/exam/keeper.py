@@ -80,11 +80,20 @@ class Keeper:
     def is_holding(self) -> bool:
         return bool(self._held)
 
+    @property
+    def objection(self) -> str | None:
+        """Why the picture that is coming in may not be this patient's."""
+        if self.doubt:
+            return "first say whether this is the same patient"
+        return (
+            "the picture has not moved since the last exam" if self._is_live and self._guard.is_wary else None
+        )
+
     def choose(self, view: str, moment: Moment) -> str | None:
         """Why the frame is refused, if it is."""
         with self._lock:
             if self.doubt or moment.number < 0:
-                return "first say whether this is the same patient"
+                return self.objection or "this frame is not of this exam"
             return self.exam.choose(view, moment)
 
     def moments(self) -> list[Moment]:
@@ -112,12 +121,12 @@ class Keeper:
         with self._lock:
             self.exam.close()
             self.exam = Exam()
+            self._recent.clear()
             if self.doubt:
                 self.same_patient()
                 return
             self._guard = PatientGuard(self.clock(), wary=True)
             self._frames.clear()
-            self._recent.clear()
             if self._newest:
                 self._floor = (self._newest.stream, self._newest.index + 1)
 
@@ -126,6 +135,10 @@ class Keeper:
         self._wake.set()
         self._thread.join()
         self.exam.close()
+
+    @property
+    def _is_live(self) -> bool:
+        return self._newest is not None and self._newest.position is None
 
     def _run(self) -> None:
         try:
@@ -153,8 +166,7 @@ class Keeper:
                 self.exam.end_of_file()
 
     def _check_patient(self) -> None:
-        live = self._newest is not None and self._newest.position is None
-        if live and (doubt := self._guard.doubt(self.clock())):
+        if self._is_live and (doubt := self._guard.doubt(self.clock())):
             self._guard = PatientGuard(self.clock(), wary=True)
             self._held = Buffer(math.inf)  # after a second break, what was held may be of a third patient
             if self.exam.has_content:

@@ -67,8 +67,8 @@ def test_a_grabber_stays_off_until_it_is_tapped_and_is_previewed_first(new_user,
 
 
 def test_a_password_is_neither_shown_nor_stored(user, scanner, home):
-    user.connect(scanner.url.replace("//", "//nurse:hunter2@"))
-    assert "nurse:hunter2@" in user.app.source.pipeline.capture.source
+    user.connect(scanner.url.replace("//", "//nurse:a@hunter2@"))
+    assert "nurse:a%40hunter2@" in user.app.source.pipeline.capture.source
     user.until(lambda: user.status == "Live")
     user.press("O")
     user.tap_listed("recent")

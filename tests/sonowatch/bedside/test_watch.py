@@ -132,6 +132,8 @@ def test_frozen_no_signal_and_engine_down_cannot_pass_for_live(user, scanner, sc
         assert user.scene.finding.view == A4C
         user.press("K")
         assert "Not kept" in user.words and not user.kept and not user.exam.moments()
+        user.press("S")
+        assert "has not moved since the last exam" in user.words
 
 
 def test_an_unknown_view_is_told_by_word_and_shape_and_is_not_kept(user, tmp_path):

@@ -1,7 +1,8 @@
 """The checklist, the last 30 seconds and the record, on findings that are made to order."""
 
+import resource
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
@@ -180,6 +181,22 @@ def test_a_record_replaces_no_file_and_a_failure_leaves_the_exam_unsaved(tmp_pat
     assert not saved(exam, tmp_path / "b") and not exam.is_unsaved
     with Record(tmp_path / "b") as record:
         assert len(record.moments) == 60
+
+
+def test_a_full_disk_stops_the_recording_and_leaves_it_readable(tmp_path):
+    exam, failures = Exam(), []
+    play(exam, range(60))
+    exam.record(lambda: tmp_path / "a", failures.append, masked=True)
+    assert exam.recorder.flush()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with ExitStack() as full:
+        full.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+        resource.setrlimit(resource.RLIMIT_FSIZE, ((tmp_path / "a").stat().st_size + 20_000, limits[1]))
+        play(exam, range(60, 400))
+        assert not exam.recorder.flush()
+    assert "the disk is full" in failures[0] and exam.is_unsaved and not exam.is_recording
+    with Record(tmp_path / "a") as record:
+        assert len(record.moments) >= 60 and not record.closed and "a4c" in record.digest.overview.best
 
 
 @pytest.mark.parametrize(
