@@ -23,7 +23,7 @@ from stream.board import SECTOR_LAG, Scene
 from stream.errors import InputError, SonowatchError
 
 _NEXT_STEP = "Free some space, or choose another folder for exams (O), and try again"
-_NICENESS = 15  # an export must cost the picture no frames
+_NICENESS = 7  # an export gives way to the picture, but still ends on a busy machine
 
 
 class Filing:

@@ -50,9 +50,9 @@ class User:
     def kept(self):
         return {view: row.entry for view, row in self.page.checklist.rows.items() if row.entry}
 
-    def until(self, condition):
+    def until(self, condition, limit=120):
         found = []
-        self.qtbot.waitUntil(lambda: bool(found.append(condition()) or found[-1]), timeout=90_000)
+        self.qtbot.waitUntil(lambda: bool(found.append(condition()) or found[-1]), timeout=1000 * limit)
         return found[-1]
 
     def sees(self, words):

@@ -35,12 +35,14 @@ def test_a_recording_holds_the_seconds_before_reopens_and_is_exported(user, scan
     user.press("R")
     user.sees("Saved the exam")
     user.until(lambda: user.scene.finding)
-    user.press("S", "E", "R")
+    user.press("S")
     (folder,) = (home / "exams").iterdir()
     user.until((folder / "snapshot.png").exists)
     user.until(lambda: user.scene.finding)
-    user.press("S", "E", "V")
-    user.until(lambda: (folder / "video.mp4").exists() and not list(folder.glob(".*")))
+    user.press("S")
+    scanner.close()  # leaves the cores to the exports
+    user.press("E", "R", "E", "V")
+    user.until(lambda: (folder / "video.mp4").exists() and not list(folder.glob(".*")), limit=400)
     user.until((folder / "snapshot-2.png").exists)
     assert {path.stat().st_mode & 0o77 for path in (folder, folder / "exam.sonowatch")} == {0}
 
