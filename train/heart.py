@@ -35,6 +35,7 @@ from train.morph import morph
 from train.pack_writer import checkpoints, draft, refuse_existing, seal
 from train.recordings import pair, playback, still, with_progress
 from train.splits import assign_splits, marks
+from train.team import disband
 
 PAIR_SIZE = HEART_SIZE * 5 // 4  # room to zoom in
 LONGEST_STRETCH = 250  # frames kept of one clip
@@ -97,6 +98,7 @@ def train_heart(
         chamber = None
         if outlined := [picture for row in normal for picture in _outlined(row)]:
             chamber = fit_chamber(outlined, recipe.chamber_steps, recipe.seed, work / "chamber.ckpt")
+        disband()
         say("Exporting")
         with draft(out, pack) as folder:
             graphs = _export(folder, view, net, chamber)
