@@ -1,5 +1,6 @@
 """The view lane's judgement: each frame's view and OCD score, steadied over time."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -10,6 +11,8 @@ from engine.pack import ViewModel
 from stream.frames import Array
 
 SMOOTHING_SECONDS = 0.11
+BEAT_SECONDS = 0.5  # near the threshold, a score is averaged over this much: it swings with the heartbeat
+NEAR = 0.2  # share of the threshold, either way
 OCD_MARGIN = 0.06  # share of the threshold that the steadied score must pass it by, either way
 VIEW_MARGIN = 0.2  # lead in probability that another view needs
 NO_SECTOR = 2.0  # times the threshold: the score of a frame without an ultrasound picture
@@ -55,17 +58,21 @@ class Steadier:
         self._threshold = threshold
         self._time = -np.inf
         self._probabilities: Array = np.zeros(1)
-        self._level = 0.0
+        self._recent = self._level = 0.0  # scores over the threshold
         self._view: int | None = None
 
     def update(self, reading: Reading, time: float) -> int | None:
         """The index of the view, or None for OCD."""
-        weight = 1 - float(np.exp((self._time - time) / SMOOTHING_SECONDS))
+        weight, slow = (
+            1 - math.exp((self._time - time) / span) for span in (SMOOTHING_SECONDS, BEAT_SECONDS)
+        )
         margin = OCD_MARGIN * (weight < 0.99)  # a first frame stands alone
         self._time = time
         # Clipped, so that one wild frame cannot flip the flag, nor a long wild stretch delay it.
-        level = float(np.clip(reading.score / self._threshold, 0.5, 1.5))
-        self._level += weight * (level - self._level)
+        level = min(max(reading.score / self._threshold, 0.5), 1.5)
+        self._recent += weight * (level - self._recent)
+        near = abs(self._recent - 1) < NEAR
+        self._level = self._level + slow * (level - self._level) if near else self._recent
         self._probabilities = self._probabilities + weight * (reading.probabilities - self._probabilities)
         best = int(self._probabilities.argmax())
         if self._level > (1 - margin if self._view is None else 1 + margin):

@@ -128,7 +128,7 @@ def _quantise(
         preset=nncf.QuantizationPreset.MIXED,
         target_device=nncf.TargetDevice.CPU,
         subset_size=len(samples),
-        ignored_scope=nncf.IgnoredScope(names=around, validate=False),
+        ignored_scope=nncf.Scope(names=around, validate=False),
         advanced_parameters=nncf.AdvancedQuantizationParameters(
             disable_bias_correction=True, backend_params={"compress_weights": False}
         ),

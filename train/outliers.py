@@ -86,8 +86,27 @@ def cross_section(rng: Generator, picture: Array) -> Array:
     x, y = geometry.bend(rng, points, 0.025)
     moved = look_up(picture, geometry.fold_into_fan((x, rng.uniform(0.32, 0.45) - np.abs(y - 0.48))))
     deep = np.clip((y - rng.uniform(0.66, 0.78) + 1.2 * x * x) * 15, 0, 1)
-    filled = moved * (1 - deep) + _solid(rng, size, rng.uniform(1, 2) * float(moved.mean())) * deep
+    filled = moved * (1 - deep) + _solid(rng, picture, rng.uniform(1, 2) * float(moved.mean())) * deep
     return np.clip(filled, 0, 255).astype(np.uint8) * geometry.pointed_mask(rng, size)
+
+
+def ring(rng: Generator, picture: Array) -> Array:
+    """A real cavity and its two walls swept round a centre, as a short-axis cut would show them."""
+    size = len(picture)
+    zoom = log_uniform(rng, 0.6, 1.2)
+    stretch = (zoom * rng.uniform(0.6, 1.1), zoom)
+    x, y = geometry.move(
+        grid(size), degrees=rng.normal(0, 20), zoom=stretch, pivot=0.5, shift=rng.normal(0, 0.05, 2)
+    )
+    x, y = geometry.bend(rng, (x, y - 0.5), 0.015, 5)
+    radius = np.hypot(x, y) + 1e-3
+    depth = rng.uniform(0.4, 0.5) + rng.uniform(0.04, 0.12) * y / radius
+    left, right = (
+        look_up(picture, geometry.fold_into_fan((0.03 + side * radius, depth))) for side in (-1, 1)
+    )
+    share = np.clip(0.5 + x / radius * rng.uniform(0.6, 2), 0, 1)
+    swept = (left * (1 - share) + right * share) * (0.4 + 0.6 * _grain(rng, picture))
+    return np.clip(swept, 0, 255).astype(np.uint8) * geometry.pointed_mask(rng, size)
 
 
 def crossed(rng: Generator, picture: Array) -> Array:
@@ -97,16 +116,28 @@ def crossed(rng: Generator, picture: Array) -> Array:
     level = float(real[real > 0].mean()) if real.any() else 60.0
     x, y = geometry.bend(rng, grid(size), 0.02)
     across = (y - rng.uniform(0.42, 0.72) - rng.normal(0, 0.25) * x) / rng.uniform(0.025, 0.09)
-    liver = rng.uniform(0, 0.8)
-    above = real * (1 - liver) + _solid(rng, size, level * rng.uniform(0.4, 1)) * liver
-    values = np.where(across < 0, above, _solid(rng, size, level * rng.uniform(0.8, 1.8)))
+    liver = rng.uniform(0, 0.8) * (rng.random() < 0.7)
+    above = real * (1 - liver) + _solid(rng, picture, level * rng.uniform(0.4, 1)) * liver
+    values = np.where(across < 0, above, _solid(rng, picture, level * rng.uniform(0.8, 1.8)))
     values = values + level * rng.uniform(0, 1) * np.exp(-np.square(np.abs(across) - 1.2) * 12)
     return _within(real, values * np.clip((np.abs(across) - 0.85) * 4, rng.uniform(0.03, 0.3), 1))
 
 
-def _solid(rng: Generator, size: int, level: float) -> Array:
+def _solid(rng: Generator, picture: Array, level: float) -> Array:
+    size = len(picture)
     patches = 0.2 * field(rng, size, 5) + 0.15 * field(rng, size, 14)
-    return level * np.exp(patches) * (1 + rng.uniform(0.08, 0.22) * speckle(rng, size))
+    return level * np.exp(patches) * _grain(rng, picture)
+
+
+def _grain(rng: Generator, picture: Array) -> Array:
+    """Texture about 1. Mostly a real picture's, so that made-up speckle does not give an outlier away."""
+    size = len(picture)
+    if rng.random() < 0.35:
+        return (1 + 0.15 * field(rng, size, 24)) * (1 + rng.uniform(0.08, 0.22) * speckle(rng, size))
+    x, y = grid(size)
+    points = geometry.fold_into_fan((x + rng.normal(0, 0.15), y + rng.uniform(-0.3, 0.3)))
+    real = look_up(picture, points).astype(np.float32) + 8
+    return (real / cv2.GaussianBlur(real, (0, 0), rng.uniform(1.5, 5))) ** rng.uniform(0.8, 1.5)
 
 
 def phantom(rng: Generator, picture: Array) -> Array:
@@ -131,8 +162,23 @@ def phantom(rng: Generator, picture: Array) -> Array:
         values += level * rng.uniform(0, 1) * np.exp(-(((outward - wall) / 0.012) ** 2)) * y
         values[outward < 0] = level * rng.uniform(0.05, 0.35)
     values = cv2.GaussianBlur(values, (0, 0), rng.uniform(1, 2.5), sigmaY=1)
-    texture = 1 + 0.18 * field(rng, size, 24) + rng.uniform(0.08, 0.22) * speckle(rng, size)
-    return _within(picture, values * texture)
+    return _within(picture, values * _grain(rng, picture))
+
+
+def rearranged(rng: Generator, picture: Array) -> Array:
+    """A real near field over real tissue that lies across the fan, where an apical view has its atria."""
+    size = len(picture)
+    near = geometry.reframe(rng, picture, size)
+    x, y = geometry.bend(rng, grid(size), 0.02)
+    seam = rng.uniform(0.35, 0.6) + rng.normal(0, 0.2) * x
+    thinner = rng.uniform(1.2, 3)
+    across = (
+        thinner * (y - seam) - rng.uniform(0.1, 0.3),
+        0.45 + float(rng.choice([-1, 1])) * x / rng.uniform(1, 2),
+    )
+    deep = look_up(picture, geometry.fold_into_fan(across)) * _grain(rng, picture)
+    share = np.clip((y - seam) * 15 + 0.5, 0, 1)
+    return _within(near, near * (1 - share) + rng.uniform(0.9, 1.6) * deep * share)
 
 
 def fragment(rng: Generator, picture: Array) -> Array:
@@ -165,7 +211,15 @@ def not_ultrasound(rng: Generator, picture: Array) -> Array:
 
 
 _ANY: dict[Maker, float] = {fluid: 5, shadow: 6, probe_off: 5, not_ultrasound: 4}
-_FROM_POINTED = _ANY | {wrong_plane: 22, cross_section: 20, crossed: 16, phantom: 24, fragment: 5}
+_FROM_POINTED = _ANY | {
+    wrong_plane: 22,
+    cross_section: 10,
+    ring: 16,
+    crossed: 18,
+    rearranged: 12,
+    phantom: 22,
+    fragment: 5,
+}
 _FROM_CURVED = _ANY | {wrong_plane: 32, phantom: 12, fragment: 22}
 
 

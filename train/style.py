@@ -40,10 +40,13 @@ def restyle(rng: Generator, picture: Array) -> Array:
     if rng.random() < 0.3:
         picture = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.4, 1.3))
     values = picture * shading(rng, size)
-    if rng.random() < 0.4:
-        values *= 1 + rng.uniform(0.03, 0.2) * speckle(rng, size)
-    if rng.random() < 0.4:
-        values += rng.uniform(0.3, 1.5) * (values - cv2.GaussianBlur(values, (0, 0), rng.uniform(1, 5)))
+    other_speckle = rng.random() < 0.12
+    if other_speckle:
+        values = cv2.GaussianBlur(values, (0, 0), rng.uniform(0.8, 1.5), sigmaY=0.8)
+    if other_speckle or rng.random() < 0.3:
+        values *= 1 + rng.uniform(0.03, 0.15) * speckle(rng, size)
+    if rng.random() < 0.3:
+        values += rng.uniform(0.3, 1.2) * (values - cv2.GaussianBlur(values, (0, 0), rng.uniform(1, 5)))
     if rng.random() < 0.2:
         values += rng.uniform(0, 20) + rng.uniform(0, 6) * rng.standard_normal(values.shape, np.float32)
     picture = np.clip(values, 0, 255).astype(np.uint8) * inside

@@ -16,7 +16,7 @@ from train.manifest import Row
 from train.recordings import view_cuts, with_progress
 from train.splits import marks
 
-FLAGGED_SHARE = 0.03  # of held-out ICD pictures, which leaves room below 5% on new patients
+FLAGGED_SHARE = 0.02  # of held-out ICD pictures, which leaves room below 5% on new patients
 
 
 def patient_weights(patients: Sequence[str] | Array) -> Array:

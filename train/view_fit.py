@@ -29,9 +29,9 @@ OUTLIER_SHARE = 0.28
 
 @dataclass(frozen=True)
 class ViewRecipe:
-    steps: int = 3500
+    steps: int = 9000
     batch: int = 32
-    size: int = 160
+    size: int = 128
     regulariser: Regulariser = "sc-vae"
     score: OcdScore = "subspace"
     outliers: bool = True

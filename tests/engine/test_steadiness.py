@@ -30,6 +30,16 @@ def test_a_score_that_hovers_at_the_threshold_does_not_flicker():
     assert len(set(steadied([Reading(FIRST.probabilities, score) for score in [0.9, 1.1] * 30]))) == 1
 
 
+@pytest.mark.parametrize(("usual", "in_systole", "view"), [(0.85, 1.2, 0), (1.25, 0.85, None)])
+def test_a_score_that_crosses_the_threshold_in_each_beat_does_not_flicker(usual, in_systole, view):
+    beat = [usual] * 18 + [in_systole] * 7
+    assert set(steadied([Reading(FIRST.probabilities, score) for score in beat * 5])) == {view}
+
+
+def test_a_lasting_score_just_past_the_threshold_shows():
+    assert steadied([FIRST] * 30 + [Reading(FIRST.probabilities, 1.1)] * 40)[-1] is None
+
+
 def test_the_anomaly_flag_needs_a_clear_and_lasting_change():
     flag = SteadyFlag(100)
     scores = [98, 103] * 10 + [130, 130, 90] + [130] * 12 + [97] * 12 + [80] * 12
