@@ -213,3 +213,9 @@ def test_a_users_file_that_hides_a_package_is_named(tmp_path):
     (tmp_path / "engine.py").touch()
     result = run([sys.executable, "-c", "import sonowatch"], cwd=tmp_path)
     assert f"{tmp_path / 'engine.py'} hides" in result.stderr
+
+
+def test_a_headless_run_does_not_load_qt():
+    result = run(STREAM_REPLAY, demo_cine(), *FAST, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert result.returncode == 0 and "sonowatch.monitor" in result.stderr
+    assert "PySide6" not in result.stderr
