@@ -200,7 +200,8 @@ class Bedside(QObject):
         if not (scene := self._scene()) or not (source := self.source):
             return
         page, playback, start = self._page, source.player.playback(), source.start
-        if scene.frame is not page.picture.scene.frame or time.monotonic() - scene.captured > _TICK_MS / 1000:
+        flowing = not playback.paused and time.monotonic() - scene.captured < _TICK_MS / 1000
+        if scene.frame is not page.picture.scene.frame or not flowing:
             page.picture.show_scene(scene)  # while frames flow, the next one brings any change with it
         page.panel.show_scene(scene)
         page.status.say(status(scene, playback), self.keeping.recording_words())

@@ -12,7 +12,11 @@ def test_a_file_can_be_paused_stepped_sought_sped_and_looped(user, scan, strict_
     frames = read(scan)
 
     def lands_on(number):
-        user.until(lambda: user.scene.position == frames[number].time and user.scene.finding)
+        user.until(
+            lambda: (
+                user.scene.position == frames[number].time and user.scene.finding and user.status != "Playing"
+            )
+        )
         assert user.scene.finding.index == user.scene.frame.index
         assert user.scene.finding.time == frames[number].time
         assert difference(user.scene.frame.pixels, frames[number].pixels) == 0

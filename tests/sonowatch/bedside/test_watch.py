@@ -1,16 +1,18 @@
 import os
 import signal
 from contextlib import closing
+from functools import partial
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from msgspec import structs
 from support.bedside import A4C, pixels
 from support.media import read, write_video
 from support.scans import demo, on_screen
 
 from benchmarks.clips import Sender
+from sonowatch.pipeline import Pipeline
 
 
 def tint(user):
@@ -63,7 +65,7 @@ def test_view_heart_heatmap_reconstruction_and_latency_are_shown(user, scan):
     assert bare + 1 < usual < tint(user) - 0.5
 
 
-def test_the_heatmap_lies_on_the_defect_after_rotation_crop_and_resize(user, tmp_path, strict_pack):
+def test_the_heatmap_lies_on_the_defect_after_rotation_crop_and_resize(user, tmp_path, monkeypatch):
     """A bright mass lies off centre in an apex-down heart, on a screen that the file stores on its side."""
     frames = []
     for picture in demo():
@@ -71,7 +73,8 @@ def test_the_heatmap_lies_on_the_defect_after_rotation_crop_and_resize(user, tmp
         heart = cv2.circle(heart, (235, 180), 20, (255, 255, 255), -1)
         frames.append(np.ascontiguousarray(np.rot90(on_screen(heart[::-1], left=290, top=70), -1)))
     path = write_video(tmp_path / "a.mp4", frames * 6, prepare=lambda stream: stream.set_display_rotation(90))
-    user.app.engine = structs.replace(user.app.engine, pack=str(strict_pack))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
+    monkeypatch.setattr("sonowatch.bedside.app.Pipeline", partial(Pipeline, child_module="support.one_view"))
     user.drop(path)
     user.press("L", "C")
     user.until(lambda: user.scene.finding)
