@@ -102,9 +102,8 @@ def train_heart(
         say("Exporting")
         with draft(out, pack) as folder:
             graphs = _export(folder, view, net, chamber)
-            trained_on = marks(manifest.patient_key, train)
-            if start and first and start.manifest.patient_key == manifest.patient_key:
-                trained_on = sorted({*trained_on, *first.trained_on})
+            key, trained_on = manifest.patient_key, dict(first.trained_on if first else {})
+            trained_on[key] = sorted({*marks(key, train), *trained_on.get(key, [])})
             heart = HeartModel(*graphs, about.population, about.reference_hearts, {}, trained_on, [])
             manifest = replace(manifest, hearts=manifest.hearts | {view: heart})
             heart = calibrate_heart(Pack(folder, manifest), view, val, say, exact=True)
@@ -188,17 +187,19 @@ def _outlined(row: Row) -> Iterator[Outlined]:
 
 def _export(
     folder: Path, view: str, net: Tvae, chamber: ChamberNet | None
-) -> tuple[Graph, Graph, Graph | None]:
+) -> tuple[Graph, Graph, Graph, Graph | None]:
     stem = f"heart-{hashlib.sha256(view.encode()).hexdigest()[:6]}"  # a label need not make a file name
     weights, window = folder / f"{stem}.safetensors", {"window": (1, WINDOW, HEART_SIZE, HEART_SIZE)}
     save_weights(net, weights)
-    rolling = export(
-        weights, "rolling", net.spec, window | {"state": STATE_SHAPE}, ("next_state", "perturbation", "score")
+    carried = window | {"state": STATE_SHAPE}
+    graphs = (
+        export(weights, "rolling", net.spec, carried, ("next_state", "perturbation", "score")),
+        export(weights, "settling", net.spec, carried | {"start": STATE_SHAPE}, ("next_state",)),
+        export(weights, "reconstruction", net.spec, window, ("reconstruction",)),
     )
-    reconstruction = export(weights, "reconstruction", net.spec, window, ("reconstruction",))
     if chamber is None:
-        return rolling, reconstruction, None
+        return *graphs, None
     weights = folder / f"{stem}.chamber.safetensors"
     save_weights(chamber, weights)
     picture = {"picture": (1, 1, HEART_SIZE, HEART_SIZE)}
-    return rolling, reconstruction, export(weights, "chamber", chamber.spec, picture, ("outline",))
+    return *graphs, export(weights, "chamber", chamber.spec, picture, ("outline",))
