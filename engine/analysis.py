@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import UNSET
 
 from engine import view_lane
+from engine.backends.base import Runner
 from engine.heart_gate import HeartGate, Window
 from engine.heart_lane import HeartLane
 from engine.model import Model
@@ -16,6 +17,20 @@ from engine.preprocess import Cutter, to_grey
 from engine.sector import Sector, SectorTracker
 from stream.findings import Box, Finding, FrameFinding
 from stream.frames import Array, Exam, Frame
+
+
+@dataclass(frozen=True)
+class Sight:
+    """A frame made ready for the view network, with what the picture is doing."""
+
+    frame: Frame
+    grey: Array
+    sector: Sector | None
+    cut: Array | None
+    moved: bool
+    frozen: bool
+    colour: bool
+    milliseconds: float
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,9 @@ class Step:
 class Analysis:
     """`push` does all the work for a frame. A live caller instead calls `look` for each frame, and
     `score`, from one other thread, for as many of the windows as it has time for.
+
+    `look` is `prepare`, `read` and `judge`. They share no state, so each may have a thread, and `read` one
+    for each runner.
     """
 
     def __init__(
@@ -59,24 +77,35 @@ class Analysis:
         return step.findings + [finding for window in step.windows for finding in self.score(window)]
 
     def look(self, frame: Frame) -> Step:
+        sight = self.prepare(frame)
+        return self.judge(sight, *self.read(sight, self._model.views))
+
+    def prepare(self, frame: Frame) -> Sight:
         began = time.perf_counter()
         grey = to_grey(frame.pixels)
         sector = self.sector = self._tracker.update(grey, frame.time)
         cut = self._watch(frame, grey, sector) if sector else None
-        cut_at = time.perf_counter()
-        reading = view_lane.read(self._model.views, self._views, cut)
-        read_at = time.perf_counter()
-
-        index = self._steadier.update(reading, frame.time) if sector else None
-        view = None if index is None else self._labels[index]
         frozen = sector is not None and self._freeze.frozen
         colour = frame.time - self._colour_at < COLOUR_SECONDS
+        milliseconds = 1000 * (time.perf_counter() - began)
+        return Sight(frame, grey, sector, cut, self._freeze.moved, frozen, colour, milliseconds)
+
+    def read(self, sight: Sight, runner: Runner) -> tuple[view_lane.Reading, float]:
+        """With its milliseconds."""
+        began = time.perf_counter()
+        return view_lane.read(runner, self._views, sight.cut), 1000 * (time.perf_counter() - began)
+
+    def judge(self, sight: Sight, reading: view_lane.Reading, inference_ms: float) -> Step:
+        frame, sector, cut, frozen, colour = sight.frame, sight.sector, sight.cut, sight.frozen, sight.colour
+        began = time.perf_counter()
+        index = self._steadier.update(reading, frame.time) if sector else None
+        view = None if index is None else self._labels[index]
         windows = []
         if refusal := self._refusal(sector, view, frozen=frozen, colour=colour):
             self._gate.refuse(frame, refusal)
         else:
             assert view and sector
-            windows = self._gate.admit(frame, grey, view, sector, moved=self._freeze.moved)
+            windows = self._gate.admit(frame, sight.grey, view, sector, moved=sight.moved)
         finding = FrameFinding(
             index=frame.index,
             time=frame.time,
@@ -96,8 +125,8 @@ class Analysis:
             outline=sector.corners if sector else UNSET,
             single=sector.single if sector else UNSET,
         )
-        around = cut_at - began + time.perf_counter() - read_at
-        return Step([*self._gate.unscored(), finding], windows, 1000 * around, 1000 * (read_at - cut_at))
+        around = sight.milliseconds + 1000 * (time.perf_counter() - began)
+        return Step([*self._gate.unscored(), finding], windows, around, inference_ms)
 
     def score(self, window: Window) -> list[Finding]:
         return [self.heart.score(window)]

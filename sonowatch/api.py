@@ -4,7 +4,8 @@ import math
 import os
 import threading
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
@@ -14,9 +15,11 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from engine import pack as packs
-from engine.analysis import Analysis, Step
+from engine.analysis import Analysis, Sight, Step
+from engine.backends.base import Runner, load_checked
 from engine.model import Model
-from sonowatch.overlap import ahead
+from engine.view_lane import Reading
+from sonowatch.overlap import ahead, two_at_a_time
 from stream.errors import InputError, SonowatchError
 from stream.findings import Box, Finding, FrameFinding, Picture, Start, Unscored, WindowFinding
 from stream.frames import Exam, Frame
@@ -24,6 +27,7 @@ from stream.limits import MAX_RATE, check_size
 from stream.sources import open_recording
 
 VIEWS_ONLY = "only views were asked for"
+SECOND_RUNNER_FROM = 64  # frames: a shorter recording is not worth loading it
 
 
 def open_pack(
@@ -47,6 +51,12 @@ class Analyzer:
     def __init__(self, model: Model, *, views_only: bool = False) -> None:
         self._model, self._views_only = model, views_only
         self._view_lane, self._heart_lane = threading.Lock(), threading.Lock()
+        self._second_lane = threading.Lock()
+
+    @cached_property
+    def _second_runner(self) -> Runner:
+        """The view network again, so that one recording keeps two cores busy."""
+        return load_checked(self._model.backend, self._model.pack.folder, self._model.manifest.views.graph)
 
     @property
     def name(self) -> str:
@@ -100,6 +110,7 @@ class Session:
         self._analysis = Analysis(analyzer._model, exam=exam, crop=crop, monte_carlo=monte_carlo)
         self._count, self._origin, self._latest = 0, 0.0, -math.inf
         self._finished = False
+        self._judging = analyzer._view_lane if monte_carlo else nullcontext()  # it runs the view network
 
     def push(self, pixels: NDArray[np.uint8], time: float) -> list[Finding]:
         """This picture's `FrameFinding`, and any window or unscored stretch that ends with it.
@@ -120,7 +131,9 @@ class Session:
             self._origin = time
         frame = Frame(self._count, round(time - self._origin, 6), pixels)
         self._count, self._latest = self._count + 1, time
-        return self._score(self._look(frame))
+        with self._analyzer._view_lane:
+            step = self._analysis.look(frame)
+        return self._score(step)
 
     def finish(self) -> list[Finding]:
         """Ends the recording: a short loop's wrapped window, and the last unscored stretch."""
@@ -133,15 +146,17 @@ class Session:
     def play(self, frames: Iterable[Frame]) -> Generator[tuple[Frame, list[Finding], float], None, None]:
         """Each frame, its findings and the view lane's milliseconds; the last again with those of `finish`.
 
-        Decoding, the view lane and the heart lane overlap, and the findings are those of `push`.
+        Decoding and cutting, the view network and the heart lane overlap; the findings are as by `push`.
         """
         frame, failure = None, None
         with (
-            closing(ahead(frames)) as decoded,
-            closing(ahead((each, self._look(each)) for each in decoded)) as steps,
+            closing(ahead(map(self._analysis.prepare, frames))) as sights,
+            closing(two_at_a_time(self._read, sights)) as readings,
         ):
             try:
-                for frame, step in steps:
+                for sight, reading in readings:
+                    with self._judging:
+                        frame, step = sight.frame, self._analysis.judge(sight, *reading)
                     yield frame, self._score(step), step.preprocess_ms + step.inference_ms
             except SonowatchError as error:
                 failure = error
@@ -150,9 +165,13 @@ class Session:
         if failure:
             raise failure
 
-    def _look(self, frame: Frame) -> Step:
-        with self._analyzer._view_lane:
-            return self._analysis.look(frame)
+    def _read(self, sight: Sight) -> tuple[Reading, float]:
+        analyzer, index = self._analyzer, sight.frame.index
+        if index % 2 and index >= SECOND_RUNNER_FROM and analyzer.backend == "openvino":
+            with analyzer._second_lane:
+                return self._analysis.read(sight, analyzer._second_runner)
+        with analyzer._view_lane:
+            return self._analysis.read(sight, analyzer._model.views)
 
     def _score(self, step: Step) -> list[Finding]:
         with self._analyzer._heart_lane:
