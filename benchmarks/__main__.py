@@ -133,6 +133,15 @@ def accuracy(
 
 
 @app.command()
+def window(seconds: Seconds = 60, json: Json = None) -> None:
+    """Frames painted at 1080p and 30 fps with the heatmap on, and the window's share of a core."""
+    from benchmarks.window import window_cost
+
+    with reporting(json) as figures, looped((1920, 1080)) as capture:
+        figures |= window_cost(capture, EngineSettings(), seconds)
+
+
+@app.command()
 def slowed(seconds: Seconds = 20, json: Json = None) -> None:
     """How old the picture and the findings get with the engine slowed tenfold."""
     with reporting(json) as figures, looped() as capture:
@@ -155,6 +164,24 @@ def memory(
 
     with reporting(json) as figures:
         figures |= peaks(seconds)
+
+
+@app.command()
+def archive(files: Annotated[int, Option(min=20)] = 160, json: Json = None) -> None:
+    """`analyze` on mixed files and on ten times as many. Needs the `bench` extra."""
+    from benchmarks.archive import scaling
+
+    with reporting(json) as figures:
+        figures |= scaling(files)
+
+
+@app.command()
+def cluster(files: Annotated[int, Option(min=20)] = 500, json: Json = None) -> None:
+    """`analyze --ray` with a worker killed, against a local run. Needs the `bench` and `cluster` extras."""
+    from benchmarks.archive import ray_against_local
+
+    with reporting(json) as figures:
+        figures |= ray_against_local(files)
 
 
 @app.command()

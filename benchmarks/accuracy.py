@@ -24,7 +24,7 @@ def measure(data: Path, pack: Path | None, split: str, only: list[str]) -> dict[
         "presentation": lambda: heart_accuracy.presentation(model, normal[::2] + others),
         "rates": lambda: heart_accuracy.heart_rates(model, normal),
         "exact": lambda: heart_accuracy.rolling_against_exact(model, normal[::2] + others),
-        "drift": lambda: heart_accuracy.over_time(model, normal[0], 10),
+        "drift": lambda: heart_accuracy.over_time(model, normal[::2], 10),
     }
     if unknown := set(only) - parts.keys():
         raise InputError(f"there is no part {unknown.pop()}: choose from {', '.join(parts)}")

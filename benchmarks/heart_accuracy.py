@@ -126,19 +126,26 @@ def rolling_against_exact(model: Model, hearts: list[Heart]) -> dict[str, object
     }
 
 
-def over_time(model: Model, heart: Heart, minutes: float) -> dict[str, object]:
-    healthy, changed = (morphed_loop(s, 0, bpm=60, seconds=8) for s in (heart[0], septum_gap(*heart)[0]))
+def over_time(model: Model, hearts: list[Heart], minutes: float) -> dict[str, object]:
+    """The drift is the first heart's."""
     lane = HeartLane(model)
-    beats = _windows(model, healthy)[:60]
+    beats = _windows(model, morphed_loop(hearts[0][0], 0, bpm=60, seconds=8))[:60]
     scores = [lane.measure(window).map_score for window in islice(cycle(beats), round(minutes * 60 * 12))]
     drift = np.mean(scores[-60:]) / np.mean(scores[:60]) - 1
-
-    spliced = [Frame(n, n / 30, frame.pixels) for n, frame in enumerate(healthy + changed + healthy)]
-    lane = HeartLane(model)
-    trace = {round(w.samples.last.time * 12): lane.measure(w).map_score for w in _windows(model, spliced)}
-    # The share of each step that is made once the window holds only the new heart.
-    followed = [(trace[t + 25] - trace[t - 11]) / (trace[t + 85] - trace[t - 11]) for t in (96, 192)]
+    followed = [shares for heart in hearts if (shares := _splice_followed(model, heart))]
+    into, out = np.median(followed, axis=0)
     return {
         f"drift in {minutes:g} minutes": f"{drift:+.1%}",
-        "splice followed within a window": f"{followed[0]:.0%} into the defect, {followed[1]:.0%} out of it",
+        "splice followed within a window": f"median of {len(followed)}: {into:.0%} in, {out:.0%} out",
     }
+
+
+def _splice_followed(model: Model, heart: Heart) -> list[float]:
+    """The share of each step, to a septum gap and back, made once the window holds only the new heart."""
+    healthy, changed = (morphed_loop(s, 0, bpm=60, seconds=8) for s in (heart[0], septum_gap(*heart)[0]))
+    spliced = [Frame(n, n / 30, frame.pixels) for n, frame in enumerate(healthy + changed + healthy)]
+    lane, windows = HeartLane(model), _windows(model, spliced)
+    trace = {round(window.samples.last.time * 12): lane.measure(window).map_score for window in windows}
+    if not trace.keys() >= set(range(85, 278)):  # the gate closed
+        return []
+    return [(trace[t + 25] - trace[t - 11]) / (trace[t + 85] - trace[t - 11]) for t in (96, 192)]

@@ -2,7 +2,8 @@
 
 import time
 
-from benchmarks.harness import Figures, Pause, measure
+from benchmarks.harness import Pause, measure
+from benchmarks.report import Figures
 from sonowatch.monitor import Monitor
 from sonowatch.settings import EngineSettings
 from stream.capture import CaptureSettings
