@@ -13,7 +13,7 @@ from benchmarks.report import reporting
 from sonowatch.cli import new_app, run
 from sonowatch.commands import options as o
 from sonowatch.settings import EngineSettings
-from stream.capture import CaptureSettings
+from stream.settings import CaptureSettings
 
 app = new_app("Benchmarks. Without a name, `latency` runs. The window opens wherever there is a display.")
 Json = Annotated[Path | None, Option("--json", metavar="FILE", help="Also write the figures as JSON.")]

@@ -16,8 +16,9 @@ from sonowatch.monitor import Monitor
 from sonowatch.pipeline import Pipeline
 from sonowatch.settings import EngineSettings
 from sonowatch.watch import Showing, stop_requests, watch
-from stream.capture import CaptureSettings, check_source
+from stream.capture import check_source
 from stream.errors import SonowatchError
+from stream.settings import CaptureSettings
 
 Pause = Callable[[float], None]
 NO_SIGNAL = 20.0  # seconds to wait for a live source

@@ -9,7 +9,7 @@ from benchmarks.harness import Pause, measure
 from benchmarks.report import Figures
 from sonowatch.monitor import Monitor
 from sonowatch.settings import EngineSettings
-from stream.capture import CaptureSettings
+from stream.settings import CaptureSettings
 from stream.tally import Durations, Stage
 
 

@@ -13,11 +13,12 @@ from gui.display import display_problem
 from stream.errors import SonowatchError
 
 # `engine` only switches OpenVINO's telemetry off, and with it the slowest part of its import.
-HEADLESS_IMPORTS = "import engine, av, cv2, msgspec, numpy, openvino, platformdirs, rich, typer, zmq"
-WINDOW_IMPORTS = f"{HEADLESS_IMPORTS}, pyqtgraph, PySide6.QtWidgets"
+HEADLESS_IMPORTS = "import engine, av, cv2, msgspec, numpy, openvino, platformdirs, zmq"
+HEADLESS_IMPORTS += ", typer, pydantic.types"  # Typer imports the second when it parses arguments
+WINDOW_IMPORTS = f"{HEADLESS_IMPORTS}, PySide6.QtWidgets"
 
 
-def first_finding(pack: Path | None, rounds: int = 5) -> Figures:
+def first_finding(pack: Path | None, rounds: int = 9) -> Figures:
     """Medians. The two take turns, after one round that warms the caches."""
     ways = {"headless": (["--headless"], HEADLESS_IMPORTS)}
     if not display_problem():

@@ -6,7 +6,7 @@ from benchmarks.harness import Pause, measure
 from benchmarks.report import Figures
 from sonowatch.monitor import Monitor
 from sonowatch.settings import EngineSettings
-from stream.capture import CaptureSettings
+from stream.settings import CaptureSettings
 
 
 def window_cost(capture: CaptureSettings, engine: EngineSettings, seconds: float) -> Figures:

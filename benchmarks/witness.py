@@ -10,9 +10,9 @@ from sonowatch.pipeline import Pipeline
 from sonowatch.settings import EngineSettings
 from sonowatch.watch import Showing, stop_requests, watch
 from stream.board import Scene
-from stream.capture import CaptureSettings
 from stream.findings import FrameFinding, Summary, WindowFinding
 from stream.messages import Report
+from stream.settings import CaptureSettings
 
 
 class Witness:

@@ -89,9 +89,12 @@ def loop_end(opening: Array, thumbnails: Array, times: Array) -> tuple[int, floa
     Also the seam's mismatch: 0 for a perfect one, 1 where the clip never comes back towards its start.
     """
     count = len(thumbnails)
-    apart = np.square(thumbnails[None] - opening[:, None]).mean(2)
+    apart = np.stack([np.einsum("ij,ij->i", change := thumbnails - one, change) for one in opening])
     # Matching several frames tells filling from emptying. A clip may also end just before its match.
-    cost = np.array([apart.diagonal(k).mean() for k in range(count)] + [apart[0, -1]])
+    diagonals = np.full((len(opening), count), np.nan)
+    for step, row in enumerate(apart[:count]):
+        diagonals[step, : count - step] = row[step:]
+    cost = np.append(np.nanmean(diagonals, 0), apart[0, -1])
     furthest = apart[0].max()
     away = int(np.argmax(apart[0] >= 0.8 * furthest))
     ends = np.append(times, 2 * times[-1] - times[-2])

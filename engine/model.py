@@ -51,7 +51,7 @@ class HeartRunners:
 class Model:
     """Holds no state of a recording, so one serves many analyses, one after another.
 
-    `threads` is for each lane, and None takes every core. `exact_map` runs the paper's 100 steps for
+    `threads` is for the view network, and None takes every core. `exact_map` runs the paper's 100 steps for
     each window, in torch.
     """
 

@@ -50,7 +50,8 @@ def main() -> None:
 
 
 def _capture(raw: object) -> None:
-    from stream.capture import Capture, CaptureSettings
+    from stream.capture import Capture
+    from stream.settings import CaptureSettings
 
     orders = msgspec.convert(raw, Orders[CaptureSettings])
     capture = Capture(orders.settings, [orders.frames])

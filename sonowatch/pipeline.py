@@ -11,9 +11,8 @@ from sonowatch.child import Orders, encode_orders
 from sonowatch.monitor import Monitor
 from sonowatch.settings import Adjustments, EngineSettings
 from sonowatch.supervisor import Child
-from stream.capture import CaptureSettings
 from stream.endpoints import private_endpoint, private_folder
-from stream.replay import Position
+from stream.settings import CaptureSettings, Position
 
 
 class Pipeline:

@@ -15,7 +15,8 @@ from stream.board import SECTOR_LAG, Findings, Scene
 from stream.findings import FrameFinding, Start, Summary
 from stream.frames import Array
 from stream.messages import Report
-from stream.replay import Position, replay
+from stream.replay import replay
+from stream.settings import Position
 
 _LAG = 4.0  # seconds; longer than any loop that is scored only at its end
 _TIME_BASE = Fraction(1, 90_000)

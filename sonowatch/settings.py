@@ -23,7 +23,6 @@ class Adjustments(Struct, frozen=True, kw_only=True):
 class EngineSettings(Adjustments, frozen=True, kw_only=True):
     pack: str | None = None
     backend: str = "auto"
-    threads: int | None = 1  # for each lane
     exact_map: bool = False
     lossless: bool = False
 
@@ -34,4 +33,5 @@ class EngineSettings(Adjustments, frozen=True, kw_only=True):
         from engine.model import Model  # slow, and only the process that analyses needs it
 
         pack = Path(self.pack) if self.pack else None
-        return Model(pack, backend=self.backend, threads=self.threads, exact_map=self.exact_map)
+        threads = 1 if self.lossless else 2  # rounding differs with their number, and must match `analyze`
+        return Model(pack, backend=self.backend, threads=threads, exact_map=self.exact_map)

@@ -16,8 +16,8 @@ from sonowatch.pipeline import Pipeline
 from sonowatch.publisher import Publisher
 from sonowatch.settings import EngineSettings
 from sonowatch.terminal import Terminal
-from stream.capture import CaptureSettings, check_source
 from stream.errors import InputError, SonowatchError
+from stream.settings import CaptureSettings
 
 if TYPE_CHECKING:
     from sonowatch.bedside.app import Bedside
@@ -53,6 +53,8 @@ def run_pipeline(capture: CaptureSettings, engine: EngineSettings, showing: Show
     """Capture, engine and viewer, until the source ends or the user stops them."""
     source = Path(capture.source)
     with stop_requests() as stop, Pipeline(capture, engine) as pipeline:
+        from stream.capture import check_source  # imported while the children load
+
         check_source(capture)
         showing.check([*([] if capture.live else [source]), *([Path(engine.pack)] if engine.pack else [])])
         monitor = pipeline.monitor

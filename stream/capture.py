@@ -6,17 +6,15 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from msgspec import Struct, field
-
 from stream.endpoints import Endpoint
 from stream.errors import InputError, SonowatchError
 from stream.feed import Feed, new_id
 from stream.frames import Exam, Frame
-from stream.grabbers import Mode
 from stream.live import KEY_FRAME_TIMEOUT, OPEN_TIMEOUT, LiveClock, LiveSource, SignalLost, open_live
 from stream.messages import CaptureStatus, FrameHeader
 from stream.rate import RateMeter
-from stream.replay import LONGEST_WAIT, Pacer, Position, placed_frames
+from stream.replay import LONGEST_WAIT, Pacer, placed_frames
+from stream.settings import CaptureSettings, Position
 from stream.sources import Recording, check_recording
 from stream.transport import Transport
 
@@ -24,17 +22,6 @@ _RETRY_AFTER = 0.2
 _STATUS_EVERY = 0.5
 _DECODE_TIME = 1.0  # allowed for one frame, on top of any wait
 _OPEN_TIME = 600.0  # allowed for opening a file and skipping to where a replay had got to
-
-
-class CaptureSettings(Struct, frozen=True, kw_only=True):
-    source: str  # a path; or, if `live`, a device or URL, which may hold a password
-    live: bool = False
-    mode: Mode = field(default_factory=Mode)
-    loop: bool = False
-    paced: bool = True
-    lossless: bool = False
-    wait_for_readers: bool = True  # before a recording's first frame
-    start: Position = field(default_factory=Position)
 
 
 def check_source(capture: CaptureSettings) -> None:
@@ -147,6 +134,8 @@ class Capture:
                     if self._ended:
                         break
                     self.feed.promise(_OPEN_TIME if settings.lossless else _DECODE_TIME)
+                    if settings.paced:
+                        pacer.rest()
                     began = time.monotonic()
         except SonowatchError as error:
             if isinstance(error, InputError) and start.at is None:

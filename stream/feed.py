@@ -203,6 +203,7 @@ def _listen(endpoints: Sequence[Endpoint], stack: ExitStack) -> zmq.Socket:
     context = stack.enter_context(zmq.Context())
     router = stack.enter_context(context.socket(zmq.ROUTER))
     router.linger = 0
+    router.sndbuf = 1 << 22  # a frame leaves in one write
     router.sndhwm = router.rcvhwm = 4
     router.maxmsgsize = MAX_MESSAGE_BYTES
     router.heartbeat_ivl, router.heartbeat_timeout = 5_000, 60_000  # lets go of readers that vanished

@@ -13,7 +13,7 @@ from pathlib import Path
 import av
 
 from stream.errors import InputError
-from stream.limits import check_rate, check_size
+from stream.settings import Mode
 
 _FORMAT = {"linux": "v4l2", "win32": "dshow", "darwin": "avfoundation"}.get(sys.platform, "v4l2")
 _FAST_ENOUGH = 59  # among modes this fast the larger wins
@@ -33,19 +33,6 @@ _V4L2_FORMATS = {
 # Requests and their sizes, from linux/videodev2.h.
 _ENUM_FMT, _ENUM_FRAMESIZES, _ENUM_FRAMEINTERVALS = 0xC0405602, 0xC02C564A, 0xC034564B
 _VIDEO_CAPTURE = _DISCRETE = 1
-
-
-@dataclass(frozen=True)
-class Mode:
-    """What a device offers, or what a user asks for: then None leaves the choice open."""
-
-    size: tuple[int, int] | None = None
-    rate: float | None = None
-    pixel_format: str | None = None
-
-    def __post_init__(self) -> None:
-        check_size(*self.size or (1, 1))
-        check_rate(self.rate or 0)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from av.container import InputContainer
 
 from stream.errors import InputError
 from stream.frames import Array
-from stream.grabbers import Mode, Opening, find_grabber
+from stream.grabbers import Opening, find_grabber
 from stream.limits import SIGNAL_GAP
+from stream.settings import Mode
 from stream.timeline import ASSUMED_RATE, Timeline
 from stream.video import Decoder
 

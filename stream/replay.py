@@ -3,24 +3,15 @@
 import itertools
 import time
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from stream.frames import Frame
+from stream.settings import Position
 from stream.sources import Recording, open_recording
 
 LONGEST_WAIT = 2.0  # a longer gap between two timestamps is not sat through
+_LONGEST_REST = 0.008  # by then a frame has been painted and analysed
 _LONGEST_LAG = 0.5  # after a longer stall the replay carries on from there instead of racing to catch up
-
-
-@dataclass(frozen=True)
-class Position:
-    """Where capture carries on after a restart, so that indices and times still increase; or after a seek."""
-
-    index: int = 0
-    time: float = 0.0
-    lap: int = 0
-    at: float | None = None  # seconds into the file, whose own times then count instead of `time`
 
 
 def replay(path: Path, *, loop: bool, start: Position) -> Iterator[Frame]:
@@ -59,12 +50,18 @@ class Pacer:
 
     def __init__(self) -> None:
         self._last: tuple[float, float] | None = None
+        self._slack = 0.0
 
     def wait(self, frame_time: float, speed: float = 1.0) -> float:
         """Returns when the frame was due, which is in the past if it is late."""
         now = time.monotonic()
         last = self._last
         due = now if last is None else last[0] + min((frame_time - last[1]) / speed, LONGEST_WAIT)
-        time.sleep(max(due - now, 0))
+        self._slack = max(due - now, 0)
+        time.sleep(self._slack)
         self._last = (now if now - due > _LONGEST_LAG else due, frame_time)
         return due
+
+    def rest(self) -> None:
+        """Call once a frame is sent: decoding the next at once would take a core from its readers."""
+        time.sleep(min(self._slack / 2, _LONGEST_REST))

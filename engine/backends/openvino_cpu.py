@@ -41,8 +41,8 @@ class OpenVino:
 
     def _compiled(self, folder: Path, graph: Graph) -> openvino.CompiledModel:
         core, precision = self._core, self.precision(graph)
-        # A carried state would magnify the rounding that differs with the number of threads.
-        config = self._config | ({"INFERENCE_NUM_THREADS": 1} if "state" in graph.inputs else {})
+        # The heart lane leaves cores to the view lane, and its state would magnify any change of rounding.
+        config = self._config | ({} if graph.program == "views" else {"INFERENCE_NUM_THREADS": 1})
 
         def build() -> bytes:
             model = core.read_model(folder / graph.files[precision])

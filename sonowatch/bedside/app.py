@@ -21,15 +21,17 @@ from sonowatch.monitor import Monitor
 from sonowatch.pipeline import Pipeline
 from sonowatch.settings import EngineSettings
 from stream.board import Scene
-from stream.capture import CaptureSettings, check_source
+from stream.capture import check_source
 from stream.errors import InputError
+from stream.settings import CaptureSettings
 
 _TICK_MS = 100
 _TICKS_A_PLOT = 4
+_HEAD_START_MS = 3  # fixed, whatever the engine does: painting at once would take one of its two cores
 
 
 class Bedside(QObject):
-    """The picture follows each frame at once; words follow ten times a second, and plots slower still."""
+    """The picture follows each frame; words follow ten times a second, and plots slower still."""
 
     noticed = Signal(str)  # these may be emitted from any thread
     failed = Signal(str)
@@ -53,7 +55,11 @@ class Bedside(QObject):
         self._page.picture.on_painted = self._painted
         self.noticed.connect(self._notify)
         self.failed.connect(self._complain)
-        self._frame_waiting.connect(self._show_frame, Qt.ConnectionType.QueuedConnection)
+        head_start = QTimer(
+            self, singleShot=True, interval=_HEAD_START_MS, timerType=Qt.TimerType.PreciseTimer
+        )
+        head_start.timeout.connect(self._show_frame)
+        self._frame_waiting.connect(head_start.start, Qt.ConnectionType.QueuedConnection)
         self._timer = QTimer(self, interval=_TICK_MS)
         self._timer.timeout.connect(self._tick)
         self._timer.start()

@@ -6,8 +6,8 @@ from contextlib import closing
 from gui.captions import sentence
 from stream.errors import InputError
 from stream.frames import Array
-from stream.grabbers import Mode
 from stream.live import SignalLost, open_live
+from stream.settings import Mode
 
 _RETRY_AFTER = 0.5
 

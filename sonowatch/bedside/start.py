@@ -14,10 +14,10 @@ from sonowatch.bedside.session import Session
 from sonowatch.commands.monitoring import demo_cine
 from sonowatch.errors import without_secrets
 from sonowatch.exam.record import FILE_NAME, is_record
-from stream.capture import CaptureSettings
 from stream.errors import InputError
 from stream.frames import Exam
 from stream.grabbers import list_grabbers
+from stream.settings import CaptureSettings
 
 if TYPE_CHECKING:
     from sonowatch.bedside.app import Bedside

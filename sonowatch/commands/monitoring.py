@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from sonowatch.commands import options as o
 from sonowatch.errors import say
+from stream.settings import CaptureSettings
 
 
 def register(app: Typer) -> None:
@@ -49,7 +50,6 @@ def replay(
 ) -> None:
     """Play a recording through capture, engine and window at its own speed."""
     from sonowatch.watch import Showing, run_pipeline
-    from stream.capture import CaptureSettings
 
     run_pipeline(
         CaptureSettings(source=file, loop=loop, paced=not fast, lossless=fast or render is not None),
@@ -119,7 +119,6 @@ def live(
 ) -> None:
     """Monitor a frame grabber, camera or network stream."""
     from sonowatch.watch import Showing, run_pipeline
-    from stream.capture import CaptureSettings
 
     run_pipeline(
         CaptureSettings(source=source, live=True, mode=o.grabber_mode(size, rate, pixel_format)),

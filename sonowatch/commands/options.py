@@ -2,15 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Option
 
 from sonowatch.settings import EngineSettings
 from stream.errors import InputError
-
-if TYPE_CHECKING:
-    from stream.grabbers import Mode
+from stream.settings import Mode
 
 PackOption = Annotated[Path | None, Option("--pack", help="A model pack's folder.", show_default="starter")]
 BackendOption = Annotated[
@@ -54,9 +52,7 @@ def engine_settings(
     return EngineSettings(pack=str(pack) if pack else None, backend=backend, exam=exam, crop=box)
 
 
-def grabber_mode(size: str | None, rate: float | None, pixel_format: str | None) -> "Mode":
-    from stream.grabbers import Mode
-
+def grabber_mode(size: str | None, rate: float | None, pixel_format: str | None) -> Mode:
     match = re.fullmatch(r"(\d{1,6})x(\d{1,6})", size or "")
     if size and not match:
         raise InputError("--size takes WIDTHxHEIGHT, such as 1280x720")

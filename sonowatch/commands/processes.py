@@ -51,7 +51,8 @@ def capture(
     allow: Allow = None,
 ) -> None:
     """Serve a source's frames until Ctrl-C. A file without --loop waits for an engine and a view."""
-    from stream.capture import Capture, CaptureSettings, check_source
+    from stream.capture import Capture, check_source
+    from stream.settings import CaptureSettings
 
     is_file = "://" not in source and (os.path.isfile(source) or "." in source)  # noqa: PTH113
     settings = CaptureSettings(

@@ -11,7 +11,7 @@ from sonowatch.outputs import FindingsFile
 from sonowatch.pipeline import Pipeline
 from sonowatch.settings import EngineSettings
 from sonowatch.supervisor import MAX_RESTARTS
-from stream.capture import CaptureSettings
+from stream.settings import CaptureSettings
 
 
 @pytest.fixture

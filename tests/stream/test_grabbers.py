@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from support.media import noise
 
 from stream.errors import InputError
-from stream.grabbers import Grabber, Mode, choose_mode, find_grabber, logged_modes, v4l2_modes
+from stream.grabbers import Grabber, choose_mode, find_grabber, logged_modes, v4l2_modes
 from stream.rate import RateMeter
+from stream.settings import Mode
 
 USB2 = [
     Mode((320, 240), 120, "yuyv422"),

@@ -20,14 +20,14 @@ from support.media import card, difference, write_video
 from support.waiting import until
 
 from benchmarks.clips import Sender, free_port
-from stream.capture import Capture, CaptureSettings
+from stream.capture import Capture
 from stream.endpoints import private_endpoint, private_folder
 from stream.errors import InputError
-from stream.grabbers import Mode
 from stream.igtl import parse_image
 from stream.live import LiveClock, SignalLost, open_live
 from stream.messages import CaptureStatus, FrameHeader
 from stream.reader import Reader
+from stream.settings import CaptureSettings, Mode
 
 IGTL_SERVER = """
 import sys, time, numpy as np, pyigtl

@@ -15,7 +15,8 @@ from PIL import Image
 from support.media import card, difference, noise, read, write_video
 
 from stream.errors import InputError, SonowatchError
-from stream.replay import Position, replay
+from stream.replay import replay
+from stream.settings import Position
 from stream.sources import open_recording
 from stream.timeline import Timeline
 from stream.truncation import is_cut_off
