@@ -14,7 +14,7 @@ _LEAST_WIDTH = 640
 _LINES = 6
 _LINE_HEIGHT = 22  # at the least width
 _CHARACTERS = 80
-_BACKGROUND = (26, 21, 17)
+_BACKGROUND = (26, 21, 17, 255)
 
 
 class Slate:
@@ -27,6 +27,8 @@ class Slate:
         self._picture = (wanted[0] + wanted[0] % 2, wanted[1] + wanted[1] % 2)  # H.264 needs even sides
         self._band = 2 * round((_LINES + 0.6) * _LINE_HEIGHT * self._scale / 2)
         self.size = (self._picture[0], self._picture[1] + self._band)
+        self._writing = np.full((self._band, self.size[0], 4), _BACKGROUND, np.uint8)
+        self._written: list[tuple[str, Tone]] = [("", "plain")] * _LINES
 
     def compose(self, painter: Painter, scene: Scene, *, blank: bool = False) -> Array:
         """BGRA of `size`; if `blank`, with the captions alone."""
@@ -36,15 +38,22 @@ class Slate:
         left, top = (self._picture[0] - width) // 2, (self._picture[1] - height) // 2
         if not blank:
             canvas[top : top + height, left : left + width] = painter.paint(scene, (width, height))
-        band = np.full((self._band, self.size[0], 3), _BACKGROUND, np.uint8)
-        for row, (text, tone) in enumerate(_lines(scene), start=1):
-            colour = tuple(bytes.fromhex(COLOURS[tone][1:]))[::-1]
-            place = (round(10 * self._scale), round(row * _LINE_HEIGHT * self._scale))
-            cv2.putText(
-                band, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.48 * self._scale, colour, 1, cv2.LINE_AA
-            )
-        canvas[-self._band :, :, :3] = band
+        canvas[-self._band :] = self._captions(_lines(scene))
         return canvas
+
+    def _captions(self, lines: list[tuple[str, Tone]]) -> Array:
+        """Only the lines that have changed are drawn again."""
+        for row, line in enumerate(lines):
+            if line != self._written[row]:
+                text, tone = self._written[row] = line
+                top, bottom = (round((edge + 0.3) * _LINE_HEIGHT * self._scale) for edge in (row, row + 1))
+                strip = self._writing[top:bottom]
+                cv2.rectangle(strip, (0, 0), strip.shape[1::-1], _BACKGROUND, cv2.FILLED)
+                colour = (*bytes.fromhex(COLOURS[tone][1:])[::-1], 255)
+                place = (round(10 * self._scale), round(0.7 * len(strip)))
+                font = cv2.FONT_HERSHEY_SIMPLEX
+                cv2.putText(strip, text, place, font, 0.48 * self._scale, colour, 1, cv2.LINE_AA)
+        return self._writing
 
 
 def _lines(scene: Scene) -> list[tuple[str, Tone]]:

@@ -119,3 +119,14 @@ def without_pictures(record: Record) -> Record:
     if isinstance(record, WindowFinding):
         return structs.replace(record, heatmap=UNSET, reconstruction=UNSET)
     return record
+
+
+def spoilt(finding: FrameFinding) -> str | None:
+    """Why the frame is no plain, moving picture of one sector, whatever its view."""
+    if finding.box is None:
+        return "there is no ultrasound picture"
+    if finding.frozen:
+        return "the scanner's picture is frozen"
+    if finding.colour:
+        return "colour Doppler is on"
+    return "the screen shows more than one pane" if finding.single is False else None

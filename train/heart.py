@@ -22,7 +22,7 @@ from engine.sampler import SPAN, Sampler
 from engine.sector import Sector, find_sector
 from engine.specs import HEART_SIZE, WINDOW, TvaeSpec
 from stream.errors import InputError
-from stream.findings import FrameFinding
+from stream.findings import FrameFinding, spoilt
 from stream.frames import Array, Exam, Frame
 from stream.sources import open_recording
 from train.chamber_fit import Outlined, fit_chamber
@@ -156,9 +156,9 @@ def _clip_heart(model: Model, row: Row) -> Heart | None:
     for frame in playback(row):
         seen = analysis.look(frame).findings[-1]
         assert isinstance(seen, FrameFinding)
-        if seen.view != row.view or seen.frozen or seen.colour or analysis.sector is not sector:
+        if seen.view != row.view or spoilt(seen) or analysis.sector is not sector:
             stretch, sector = [], analysis.sector
-        elif sector and sector.single and (not stretch or frame.time - stretch[-1][0] > 1 / 45):
+        elif sector and (not stretch or frame.time - stretch[-1][0] > 1 / 45):
             stretch.append((frame.time, Cutter.for_heart(sector, HEART_SIZE)(to_grey(frame.pixels))))
             best = max(best, stretch, key=len)
             if len(stretch) == LONGEST_STRETCH:

@@ -7,7 +7,7 @@ from typing import Self
 from gui.overlay import sector_picture
 from sonowatch.exam.moment import Moment
 from stream.board import SECTOR_LAG
-from stream.findings import FrameFinding
+from stream.findings import FrameFinding, spoilt
 from stream.frames import Array
 
 HOLD_SECONDS = 0.4  # a view that the probe only sweeps through does not count
@@ -28,17 +28,6 @@ class Entry:
         return cls(moment, chosen, sector_picture(moment.scene(), _THUMBNAIL))
 
 
-def spoilt(finding: FrameFinding) -> str | None:
-    """What the engine can be up to SECTOR_LAG late to see, so that it rules out the frames before too."""
-    if finding.box is None:
-        return "there is no ultrasound picture"
-    if finding.frozen:
-        return "the scanner's picture is frozen"
-    if finding.colour:
-        return "colour Doppler is on"
-    return "the screen shows more than one pane" if finding.single is False else None
-
-
 def unfit(finding: FrameFinding | None) -> str | None:
     """Why a frame may not stand for any view."""
     if finding is None:
@@ -49,8 +38,8 @@ def unfit(finding: FrameFinding | None) -> str | None:
 class Checklist:
     """The best frame is the one nearest its view: the lowest OCD score.
 
-    A candidate waits until the frames after it have shown that it was not spoilt. `entries` is replaced,
-    never changed, so other threads can read it.
+    The engine can be SECTOR_LAG late to see that frames are spoilt, so a candidate waits that long.
+    `entries` is replaced, never changed, so other threads can read it.
     """
 
     def __init__(self) -> None:

@@ -6,13 +6,13 @@ from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
-from sonowatch.exam.checklist import Entry, spoilt, unfit
+from sonowatch.exam.checklist import Entry, unfit
 from sonowatch.exam.digest import Digester
 from sonowatch.exam.look_back import LOOK_BACK, Buffer
 from sonowatch.exam.moment import Moment, pack, pack_sector
 from sonowatch.exam.recorder import Recorder
 from stream.board import SECTOR_LAG, Scene
-from stream.findings import WindowFinding
+from stream.findings import WindowFinding, spoilt
 from stream.frames import Array
 from stream.strip import Strip
 

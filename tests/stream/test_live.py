@@ -52,7 +52,7 @@ def clip(tmp_path):
     return write_video(
         tmp_path / "a.mp4",
         [np.full((48, 64), 100, np.uint8)] * 30,
-        prepare=lambda stream: stream.options.update(g="10"),
+        prepare=lambda stream: stream.codec_context.options.update(g="10"),
     )
 
 

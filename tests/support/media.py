@@ -42,11 +42,13 @@ def write_video(
     **container,
 ):
     with av.open(str(path), "w", **container) as output:
-        stream = output.add_stream(codec, rate=rate, options={"crf": "12", "bf": "0", "qmax": "3"})
-        if codec in ("libx264", "libvpx-vp9"):
-            stream.options = {"crf": "12", "bf": "0", "preset": "ultrafast", "deadline": "realtime"}
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = pix_fmt
+        quality = {
+            "libx264": {"crf": "12", "preset": "ultrafast"},
+            "libvpx-vp9": {"crf": "12", "deadline": "realtime"},
+        }
+        stream = output.add_stream(codec, rate=rate, options=quality.get(codec, {"qmax": "3"}) | {"bf": "0"})
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
+        stream.codec_context.pix_fmt = pix_fmt
         if milliseconds:
             stream.codec_context.time_base = Fraction(1, 1000)
         if prepare:

@@ -49,13 +49,12 @@ def test_a_file_can_be_paused_stepped_sought_sped_and_looped(user, scan, strict_
 
 def test_a_short_cine_is_scored_each_time_it_is_played_and_for_the_exam_chosen(user):
     user.drop(demo_cine())
-    for _ in range(4):
-        stream = user.until(
-            lambda: user.status == "End of recording" and user.app.source.monitor.board.header
-        ).stream
-        user.until(lambda: user.scene.window and user.kept)
+    for played in range(1, 5):
+        last = 30 * played - 1  # indices run on through each playing
+        user.until(lambda last=last: user.scene.frame and user.scene.frame.index == last)
+        user.until(lambda: user.status == "End of recording" and user.scene.window and user.kept)
         user.press("Space")
-        user.until(lambda stream=stream: user.app.source.monitor.board.header.stream != stream)
+    user.until(lambda: user.scene.frame.index == last + 30)
     user.until(lambda: user.scene.window)
     user.press("P", "F")
     user.sees("not fetal ones")
