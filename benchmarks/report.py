@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import textwrap
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -81,7 +82,7 @@ def _plot(figures: Figures, path: Path) -> None:
     heights = [len(rows) + 2 for rows in panels.values()] or [1]
     figure = Figure((11, 0.3 * sum(heights) + 1), layout="constrained")
     versions = ", ".join(f"{name} {version}" for name, version in figures["versions"].items())
-    figure.suptitle(f"{figures['machine']}\n{versions}", fontsize=8, wrap=True)
+    figure.suptitle(f"{figures['machine']}\n{textwrap.fill(versions, 120)}", fontsize=8)
     column = figure.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0]
     for axes, (unit, rows) in zip(column, panels.items(), strict=False):
         for part in dict.fromkeys(part for row in rows.values() for part in row):
