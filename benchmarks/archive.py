@@ -116,8 +116,8 @@ def _analyze(archive: Path, out: Path, *options: str, meanwhile: Callable[[int],
         while process.poll() is None:
             meanwhile(process.pid)
             time.sleep(0.05)
-    if "files failed" not in (last := log.read_text().splitlines()[-1]):
-        raise SonowatchError(f"analyze failed: {last}")
+    if "files failed" not in (text := log.read_text()):  # Ray may speak of a dead worker after it
+        raise SonowatchError(f"analyze failed: {text[-300:]}")
     return round(time.monotonic() - began, 1)
 
 

@@ -7,6 +7,7 @@ import sys
 from io import BytesIO
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 from support.media import dicom, read, save, write_video
@@ -205,6 +206,9 @@ def test_children_do_not_outlive_a_killed_launcher(clip, tmp_path, cleanup):
     children = children_once_running(process, out)
     assert not any("Zyxwv" in " ".join(child.cmdline()) for child in children)
     children[0].suspend()
+    # The kernel wakes an orphan only if all its threads had stopped when the parent died.
+    threads = [psutil.Process(thread.id) for thread in children[0].threads()]
+    until(lambda: all(thread.status() == psutil.STATUS_STOPPED for thread in threads))
     process.kill()
     wait_until_gone(children)
 
