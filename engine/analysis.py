@@ -26,6 +26,7 @@ class Sight:
     frame: Frame
     grey: Array
     sector: Sector | None
+    corners: list[tuple[int, int]]
     cut: Array | None
     moved: bool
     frozen: bool
@@ -87,8 +88,9 @@ class Analysis:
         cut = self._watch(frame, grey, sector) if sector else None
         frozen = sector is not None and self._freeze.frozen
         colour = frame.time - self._colour_at < COLOUR_SECONDS
+        corners = self._tracker.corners
         milliseconds = 1000 * (time.perf_counter() - began)
-        return Sight(frame, grey, sector, cut, self._freeze.moved, frozen, colour, milliseconds)
+        return Sight(frame, grey, sector, corners, cut, self._freeze.moved, frozen, colour, milliseconds)
 
     def read(self, sight: Sight, runner: Runner) -> tuple[view_lane.Reading, float]:
         """With its milliseconds."""
@@ -122,7 +124,7 @@ class Analysis:
             icd_probability=view_lane.icd_probability(self._model.views, self._views, cut)
             if self._monte_carlo
             else UNSET,
-            outline=sector.corners if sector else UNSET,
+            outline=sight.corners or UNSET,
             single=sector.single if sector else UNSET,
         )
         around = sight.milliseconds + 1000 * (time.perf_counter() - began)

@@ -166,19 +166,41 @@ def _twins(first: Array, second: Array) -> bool:
 
 
 class SectorTracker:
-    """Keeps one sector while the layout lasts. `crop` limits the search, and stands where it fails."""
+    """Keeps one sector while the layout lasts.
+
+    With a `crop`, the sector is that box. The search inside it only tells the picture's way up, its panes
+    and its `corners`.
+    """
 
     def __init__(self, crop: Box | None = None) -> None:
         self._crop = crop
         self._sector: Sector | None = None
+        self._boxed: Sector | None = None
         self._shape: tuple[int, ...] = ()
         self._checked = -np.inf
         self._doubts = 0
         self._count = 0
 
+    @property
+    def corners(self) -> list[tuple[int, int]]:
+        """The picture's own shape, which is all that is saved of a frame; empty where none is found."""
+        return self._sector.corners if self._sector else []
+
     def update(self, grey: Array, time: float) -> Sector | None:
+        found = self._follow(grey, time)
+        if self._crop is None:
+            return found
+        x, y, w, h = self._crop
+        depth, width = grey[y : y + h, x : x + w].shape
+        if depth and width and (not self._boxed or (found and not _same_kind(self._boxed, found))):
+            box = box_sector((x, y, width, depth))
+            self._count += 1
+            self._boxed = replace(found or box, outline=box.outline, axis=box.axis, id=self._count)
+        return self._boxed
+
+    def _follow(self, grey: Array, time: float) -> Sector | None:
         if grey.shape != self._shape:
-            self._shape, self._sector = grey.shape, None
+            self._shape, self._sector, self._boxed = grey.shape, None, None
         if self._sector is not None and time - self._checked < RECHECK_SECONDS:
             return self._sector
         self._checked = time
@@ -203,14 +225,14 @@ class SectorTracker:
             return find_sector(grey)
         x, y, w, h = self._crop
         region = grey[y : y + h, x : x + w]
-        if not region.size:
-            return None
-        whole = box_sector((x, y, region.shape[1], region.shape[0]))
-        found = find_sector(region)
-        return replace(whole, apex_down=found.apex_down, black=found.black) if found else whole
+        found = find_sector(region) if region.size else None
+        return found and replace(found, outline=found.outline + np.array((x, y), np.float32))
+
+
+def _same_kind(old: Sector, new: Sector) -> bool:
+    return (old.apex_down, old.single) == (new.apex_down, new.single)
 
 
 def _alike(old: Sector, new: Sector) -> bool:
     """Whether `new` may be `old` with other parts lit."""
-    same_kind = (old.apex_down, old.single) == (new.apex_down, new.single)
-    return same_kind and new.area > 0.6 * old.area and abs(new.box[3] / old.box[3] - 1) < 0.12
+    return _same_kind(old, new) and new.area > 0.6 * old.area and abs(new.box[3] / old.box[3] - 1) < 0.12

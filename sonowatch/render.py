@@ -56,7 +56,7 @@ class Rendering:
         finding, window = self._findings.at(frame.index, frame.time)
         scene = Scene(frame=frame, finding=finding, window=window, start=self._start)
         soon = takewhile(lambda later: later.time - frame.time < SECTOR_LAG, self._waiting)
-        unsure = self._painter.masked and any(later.box is None for later in soon)
+        unsure = self._painter.masked and not all(later.has_shape for later in soon)
         try:
             self._film = self._film or Film(self._path, Slate(frame.pixels), overwrite=self._overwrite)
             self._film.add(self._film.slate.compose(self._painter, scene, blank=unsure), frame.time)

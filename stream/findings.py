@@ -47,8 +47,13 @@ class FrameFinding(Record, frozen=True, kw_only=True, tag="frame"):
     not_scored: str | None  # why the heart lane gives no score now; None while it does
     window_fill: float  # 0 to 1
     icd_probability: float | UnsetType = UNSET  # Monte Carlo estimate, where it was asked for
-    outline: list[tuple[int, int]] | UnsetType = UNSET  # the sector's polygon
+    outline: list[tuple[int, int]] | UnsetType = UNSET  # the picture's polygon, where one is found
     single: bool | UnsetType = UNSET  # false where a second pane or a strip shares the screen
+
+    @property
+    def has_shape(self) -> bool:
+        """Without one, a masked picture is blank. A box given by hand may hold none."""
+        return bool(self.box and self.outline)
 
 
 class Picture(Struct, frozen=True):

@@ -20,7 +20,7 @@ class Digest:
 
     def __init__(self) -> None:
         self._views: Counter[str | None] = Counter()
-        self._without_sector = 0
+        self._shapeless: Counter[str | None] = Counter()
         self._typical: dict[str | None, tuple[Frame, FrameFinding]] = {}
         self._reasons: Counter[str] = Counter()
         self._scores: dict[str, list[float]] = defaultdict(list)
@@ -32,8 +32,8 @@ class Digest:
             if isinstance(finding, FrameFinding):
                 self._views[finding.view] += 1
                 best = self._typical.get(finding.view)
-                if finding.box is None:
-                    self._without_sector += 1
+                if not finding.has_shape:
+                    self._shapeless[finding.view] += 1
                 elif not best or finding.ocd_score < best[1].ocd_score:
                     self._typical[finding.view] = frame, finding
             elif isinstance(finding, Unscored):
@@ -61,7 +61,7 @@ class Digest:
 
     def guess(self) -> Guess | None:
         """None where no frame shows an ultrasound picture."""
-        if not (counts := self._views - Counter({None: self._without_sector})):
+        if not (counts := self._views - self._shapeless):
             return None
         ((view, count),) = counts.most_common(1)
         frame, finding = self._typical[view]

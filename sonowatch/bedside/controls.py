@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sonowatch.bedside.app import Bedside
 
 _LEAP = 2.0  # seconds
-_CORRECTING = "Drag the box's sides onto the picture, or draw a new box. Keep names outside it."
+_CORRECTING = "Drag the box's sides onto the picture, or draw a new box."
 
 
 class Controls:

@@ -49,7 +49,7 @@ class Filing:
         return self._quick.submit(self._confirm, recorder)
 
     def snapshot(self, source: Session | Review, scene: Scene, strength: float) -> None:
-        if not scene.frame or (self._masked and not (scene.finding and scene.finding.box)):
+        if not scene.frame or (self._masked and not (scene.finding and scene.finding.has_shape)):
             raise InputError("no snapshot: there is no ultrasound picture on screen")
         folder, painter = self._folder(source), Painter(masked=self._masked, strength=strength)
         frame, sure_at = scene.frame, time.monotonic() + SECTOR_LAG

@@ -65,7 +65,7 @@ def _write_film(moments: Sequence[Moment], path: Path, *, masked: bool) -> None:
     from sonowatch.render import Film
 
     painter = Painter(masked=masked)
-    lost = [moment.at for moment in moments if moment.finding and not moment.finding.box]
+    lost = [moment.at for moment in moments if moment.finding and not moment.finding.has_shape]
     film = Film(path, Slate(moments[0].picture.load().pixels()), overwrite=True)
     time, before = 0.0, moments[0].at
     for moment in moments:

@@ -104,7 +104,7 @@ class Keeper:
     def lost_sector_after(self, frame: Frame) -> bool:
         """So soon that the engine may just have been late to see it go."""
         return any(
-            later.finding and not later.finding.box
+            later.finding and not later.finding.has_shape
             for later in self.moments()
             if later.index > frame.index and 0 < later.time - frame.time < SECTOR_LAG
         )

@@ -29,7 +29,7 @@ class PatientGuard:
     def admits(self, moment: Moment, now: float) -> bool:
         """If `wary`, not a picture that the scanner still holds frozen from the patient before."""
         self._framed, finding = now, moment.finding
-        if finding is None or finding.box is None:
+        if finding is None or not finding.has_shape:
             return not self.is_wary
         if finding.frozen:
             self._moving_since = None

@@ -114,7 +114,7 @@ class Recorder:
 
     def _write_frame(self, moment: Moment, picture: Packed | None, masked: bool, size: int) -> None:
         self._bytes_written += size
-        has_sector = bool(moment.finding and moment.finding.box)
+        has_sector = bool(moment.finding and moment.finding.has_shape)
         if not masked:
             self._db.execute("UPDATE exam SET masked = 0")
             picture = picture or moment.picture.load()

@@ -2,11 +2,12 @@ import cv2
 import numpy as np
 import pytest
 from support.media import read, write_video
-from support.scans import demo, frames, on_screen
+from support.scans import demo, fan, frames, on_screen
 
 from engine.analysis import Analysis
 from engine.heart_lane import HeartLane
 from engine.model import Model
+from gui.overlay import masked
 from stream.findings import FrameFinding, Unscored, WindowFinding
 from stream.frames import Frame
 
@@ -160,3 +161,16 @@ def test_rolling_map_follows_exact_map_from_its_first_window(model, normal):
 def test_lungs_are_ocd_and_never_scored(model, data):
     seen, windows, _ = analyse(model, read(data / "lung/lung-17.mpeg"))
     assert np.mean([finding.ocd for finding in seen]) > 0.9 and not windows
+
+
+def test_neither_a_name_nor_a_worklist_inside_a_crop_is_saved(model):
+    screen = cv2.putText(on_screen(fan()), "QUILL", (205, 145), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (230,))
+    worklist = np.full_like(screen, 40)
+    for row in range(20):
+        cv2.putText(worklist, "QUILL ZYXWV 1970 " * 4, (8, 30 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (230,))
+    seen, *_ = analyse(model, frames([screen] + [worklist] * 12, fps=10), crop=(200, 120, 366, 300))
+    saved, _ = masked(screen, seen[0])
+    assert seen[0].box == seen[-1].box == (200, 120, 366, 300)
+    assert screen[125:150, 200:280].any() and not saved[125:150, 200:280].any()
+    assert np.array_equal(saved[250:350, 340:420], screen[250:350, 340:420])
+    assert not seen[-1].has_shape and not masked(worklist, seen[-1])[0].any()

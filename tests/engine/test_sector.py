@@ -85,6 +85,20 @@ def test_crop_overrides_the_finder():
     assert SectorTracker((900, 20, 300, 200)).update(on_screen(fan()), 0) is None
 
 
+def test_a_crop_is_steady_and_its_corners_follow_the_fan():
+    tracker = SectorTracker((190, 110, 390, 320))
+    first = tracker.update(on_screen(fan()), 0)
+    assert cv2.boundingRect(np.array(tracker.corners)) == pytest.approx((200, 120, 366, 300), abs=8)
+    assert all(tracker.update(on_screen(fan(200)), k / 10) is first for k in range(1, 12))
+    assert cv2.boundingRect(np.array(tracker.corners))[3] == pytest.approx(200, abs=8)
+
+
+def test_a_crop_still_sees_a_second_pane():
+    panes = np.pad(np.hstack([np.pad(fan(), 12)] * 2), 30)
+    assert not SectorTracker((20, 20, 800, 350)).update(panes, 0).single
+    assert SectorTracker((20, 20, 400, 350)).update(panes, 0).single
+
+
 def test_equalisation_ignores_gain_and_the_background():
     picture = cv2.resize(fan(), (128, 128))
     inside = fan_mask(128) > 0
