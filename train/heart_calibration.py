@@ -1,7 +1,11 @@
 """Sets a heart model's threshold and heatmap scale on held-out normal patients. Needs no torch."""
 
+import os
+import threading
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 from math import ceil
 from pathlib import Path
 
@@ -27,18 +31,37 @@ FALSE_ALARMS = 0.1  # at most this share of new normal hearts is expected above 
 LEAST_PATIENTS = 10
 MOTION_WEIGHT = 3.0
 EXACT_EVERY = 24  # windows; exact MAP takes seconds, and neighbours share all but one frame
+MOST_THREADS = 8  # each loads the pack
 
 
 def is_normal(row: Row) -> bool:
     return row.label in ("", NORMAL)
 
 
-def measure(model: Model, row: Row) -> list[Measurement]:
-    """The row's windows that pass the gate as its view."""
-    analysis = Analysis(model, exam=model.manifest.hearts[row.view].population)
-    windows = (window for window in analysis.windows(playback(row)) if window.view == row.view)
-    every = EXACT_EVERY if model.map_kind == "exact" else 1
-    return [analysis.heart.measure(window) for number, window in enumerate(windows) if number % every == 0]
+def measure_patients(pack: Pack, rows: list[Row], kind: MapKind) -> list[list[Measurement]]:
+    """Each patient's windows that pass the gate as their row's view. A core takes a clip at a time."""
+    own, ended = threading.local(), threading.Event()
+    exact = kind == "exact"  # torch takes every core for one window
+
+    def measure(row: Row) -> list[Measurement]:
+        if not hasattr(own, "model"):
+            own.model = Model(pack, backend="openvino", threads=None if exact else 1, exact_map=exact)
+        analysis = Analysis(own.model, exam=pack.manifest.hearts[row.view].population)
+        frames = takewhile(lambda _: not ended.is_set(), playback(row))
+        windows = (window for window in analysis.windows(frames) if window.view == row.view)
+        every = EXACT_EVERY if exact else 1
+        return [analysis.heart.measure(window) for place, window in enumerate(windows) if place % every == 0]
+
+    patients: dict[str, list[Measurement]] = defaultdict(list)
+    threads = ThreadPoolExecutor(1 if exact else min(os.cpu_count() or 1, MOST_THREADS))
+    try:
+        measured = threads.map(measure, rows)
+        for row in with_progress(rows, f"Scoring normal hearts by {kind} MAP"):
+            patients[row.patient] += next(measured)
+    finally:
+        ended.set()
+        threads.shutdown(cancel_futures=True)
+    return [windows for windows in patients.values() if windows]
 
 
 def fit_norm(patients: list[list[Array]]) -> Norm:
@@ -74,17 +97,12 @@ def calibrate_heart(
     pack: Pack, view: str, rows: list[Row], say: Callable[[str], None], *, exact: bool
 ) -> HeartModel:
     calibrations: dict[MapKind, Calibration] = {}
-    for exact_map in (False, True)[: 1 + exact]:
-        model = Model(pack, backend="openvino", exact_map=exact_map)
-        patients: dict[str, list[Measurement]] = defaultdict(list)
-        for row in with_progress(rows, f"Scoring normal hearts by {model.map_kind} MAP"):
-            if found := measure(model, row):
-                patients[row.patient] += found
+    kinds: tuple[MapKind, ...] = ("rolling", "exact") if exact else ("rolling",)
+    for kind in kinds:
+        patients = measure_patients(pack, rows, kind)
         require_patients(len(patients), f"have a clip that passes the gate as {view}")
-        calibration = calibrations[model.map_kind] = fit_calibration(list(patients.values()))
-        say(
-            f"{len(patients)} patients set {view}'s {model.map_kind} threshold at {calibration.threshold:.0f}"
-        )
+        calibration = calibrations[kind] = fit_calibration(patients)
+        say(f"{len(patients)} patients set {view}'s {kind} threshold at {calibration.threshold:.0f}")
     calibrated_on = marks(pack.manifest.patient_key, rows)
     return replace(pack.manifest.hearts[view], calibrations=calibrations, calibrated_on=calibrated_on)
 
