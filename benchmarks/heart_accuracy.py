@@ -99,10 +99,12 @@ def heart_rates(model: Model, normal: list[Heart]) -> dict[str, object]:
         outcomes = []
         for seed, ((bpm, fps), (stages, _)) in enumerate(zip(product(rates, (15, 30, 60)), cycle(normal))):
             finding = _finding(model, morphed_loop(stages, seed, bpm=bpm, fps=fps, seconds=5))
-            rate = finding and finding.heart_rate
-            outcomes.append("null" if not rate else "right" if abs(rate / bpm - 1) <= 0.05 else "wrong")
+            if not finding or not (rate := finding.heart_rate):
+                outcomes.append("null" if finding else "not scored")
+            else:
+                outcomes.append("right" if abs(rate / bpm - 1) <= 0.05 else "wrong")
         figures[f"heart rate, {name} bpm"] = ", ".join(
-            f"{outcomes.count(k)} {k}" for k in ("right", "null", "wrong")
+            f"{outcomes.count(k)} {k}" for k in ("right", "null", "wrong", "not scored")
         )
     return figures
 
