@@ -96,7 +96,7 @@ def train_heart(
             net, [hearts[row.path] for row in train], [hearts[row.path] for row in normal], recipe, work
         )
         chamber = None
-        if outlined := [picture for row in normal for picture in _outlined(row)]:
+        if outlined := [stills for row in normal if (stills := list(_outlined(row)))]:
             chamber = fit_chamber(outlined, recipe.chamber_steps, recipe.seed, work / "chamber.ckpt")
         disband()
         say("Exporting")
