@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from itertools import cycle, islice, product
@@ -67,7 +67,7 @@ def run(count: int) -> Figures:
     url = f"udp://127.0.0.1:{free_port(socket.SOCK_DGRAM)}"
     told: dict[str, list[float]] = defaultdict(list)
     recovered: dict[str, list[float]] = defaultdict(list)
-    stale = 0
+    stale: Counter[str] = Counter()
     with (
         scratch() as folder,
         closing(Sender(demo_clip(folder / "clip.mp4"), url)) as sender,
@@ -79,14 +79,14 @@ def run(count: int) -> Figures:
             struck, noticed = _strike(kind, target, pids, sender, bedside)
             back = bedside.wait(noticed, lambda sight, struck=struck: (sight["oldest"] or 0) > struck)  # type: ignore[misc]
             pids = bedside.wait(back["at"], lambda sight: sight["scored"])["pids"]
-            stale += sum(
+            stale[f"{kind} {target}"] += sum(
                 one["at"] >= noticed and (one["oldest"] or struck) < struck for one in bedside.sights
             )
             told[f"{kind} {target}"].append(noticed - struck)
             recovered[f"{kind} {target}"].append(back["at"] - struck)
-    return {"faults recovered": sum(map(len, recovered.values())), "stale findings shown": stale} | {
+    return {"faults recovered": sum(map(len, recovered.values())), "stale findings shown": stale.total()} | {
         name: ({} if "window" in name else {"longest until said s": round(max(told[name]), 2)})
-        | {"longest until findings s": round(max(recovered[name]), 2)}
+        | {"longest until findings s": round(max(recovered[name]), 2), "stale": stale[name]}
         for name in recovered
     }
 

@@ -194,7 +194,11 @@ class Board:
 
     def _is_current(self) -> bool:
         same_stream = self._header is not None and self._header.stream == self._stream
-        return same_stream and not self._troubles and self._signal() in ("playing", "ended")
+        signal = self._signal()
+        # After this process was held up, the first frame that it reads is the one that waited meanwhile.
+        waited = self._capture.live and time.monotonic() - self._captured > GONE_AFTER
+        flowing = signal == "playing" and not waited
+        return same_stream and not self._troubles and (flowing or signal == "ended")
 
     def _signal(self) -> Signal:
         if "capture" in self._troubles:

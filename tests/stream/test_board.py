@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 from support.records import START, finding, header, report, window
@@ -66,9 +68,15 @@ def test_nothing_from_before_a_fault_comes_back(board, process):
 
 def test_a_silent_live_source_loses_its_findings(board):
     board.capture_says(CaptureStatus(state="playing", live=True))
-    board.add_frame(header(60), None, 0)
+    board.add_frame(header(60), None, time.monotonic())
     until(lambda: board.scene().signal == "no signal")
     assert board.scene().finding is None
+
+
+def test_a_live_frame_that_waited_for_a_stalled_window_has_no_findings(board):
+    board.capture_says(CaptureStatus(state="playing", live=True))
+    board.add_frame(header(60), None, time.monotonic() - 4)
+    assert board.scene().finding is None and board.trace() == []
 
 
 def test_a_short_loops_one_score_covers_all_its_frames():
