@@ -41,7 +41,7 @@ def is_normal(row: Row) -> bool:
 def measure_patients(pack: Pack, rows: list[Row], kind: MapKind) -> list[list[Measurement]]:
     """Each patient's windows that pass the gate as their row's view. A core takes a clip at a time."""
     own, ended = threading.local(), threading.Event()
-    exact = kind == "exact"  # torch takes every core for one window
+    exact = kind == "exact"  # torch takes every core for one window, and is slower off the main thread
 
     def measure(row: Row) -> list[Measurement]:
         if not hasattr(own, "model"):
@@ -53,9 +53,9 @@ def measure_patients(pack: Pack, rows: list[Row], kind: MapKind) -> list[list[Me
         return [analysis.heart.measure(window) for place, window in enumerate(windows) if place % every == 0]
 
     patients: dict[str, list[Measurement]] = defaultdict(list)
-    threads = ThreadPoolExecutor(1 if exact else min(os.cpu_count() or 1, MOST_THREADS))
+    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
     try:
-        measured = threads.map(measure, rows)
+        measured = map(measure, rows) if exact else threads.map(measure, rows)
         for row in with_progress(rows, f"Scoring normal hearts by {kind} MAP"):
             patients[row.patient] += next(measured)
     finally:
