@@ -48,12 +48,13 @@ class OutlinedSamples:
             shift=rng.normal(0, 0.03, 2),
         )
         points = geometry.bend(rng, points, rng.uniform(0, 0.035), int(rng.integers(3, 7)))
-        shown = (_show(rng, *stills[k], points) for k in rng.integers(len(stills), size=2))
+        shown = (_show(rng, stills[k], points) for k in rng.integers(len(stills), size=2))
         pictures, targets = zip(*shown, strict=True)
         return np.stack(pictures), np.stack(targets)
 
 
-def _show(rng: Generator, cut: Array, classes: Array, points: geometry.Points) -> tuple[Array, Array]:
+def _show(rng: Generator, still: tuple[Array, Array], points: geometry.Points) -> tuple[Array, Array]:
+    cut, classes = still
     across, down = rng.normal(0, JITTER, 2).tolist()
     points = points[0] + across, points[1] + down
     picture = geometry.look_up(cut, geometry.fold_into_fan(points))
