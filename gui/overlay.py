@@ -116,7 +116,7 @@ def _tables(strength: float) -> tuple[Array, Array]:
 
 def _sector_mask(finding: FrameFinding | None, shape: tuple[int, ...], scale: Array | float = 1.0) -> Array:
     mask = np.zeros(shape, np.uint8)
-    if finding and finding.box and finding.outline:
+    if finding and finding.has_shape:
         corners = ((np.array(finding.outline, float) + 0.5) * scale - 0.5).clip(-1e5, 1e5)
         cv2.fillPoly(mask, [corners.round().astype(np.int32)], 255)
     return mask
