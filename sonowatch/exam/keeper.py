@@ -153,7 +153,7 @@ class Keeper:
 
     def _step(self) -> None:
         with self._lock:
-            self._check_patient()
+            self._check_patient(self.clock())
             while self._reports:
                 self._read(self._reports.popleft())
             self._settle()
@@ -165,9 +165,9 @@ class Keeper:
             ):
                 self.exam.end_of_file()
 
-    def _check_patient(self) -> None:
-        if self._is_live and (doubt := self._guard.doubt(self.clock())):
-            self._guard = PatientGuard(self.clock(), wary=True)
+    def _check_patient(self, now: float) -> None:
+        if self._is_live and (doubt := self._guard.doubt(now)):
+            self._guard = PatientGuard(now, wary=True)
             self._held = Buffer(math.inf)  # after a second break, what was held may be of a third patient
             if self.exam.has_content:
                 self.doubt = self.doubt or doubt
@@ -214,7 +214,9 @@ class Keeper:
             start=self._start,
             at=header.time,
         )
-        if header.position is None and not self._guard.admits(moment, self.clock()):
+        now = self.clock()  # one reading for both: admitting a frame would hide a sleep that came in between
+        self._check_patient(now)
+        if header.position is None and not self._guard.admits(moment, now):
             return
         self._recent.append(moment)
         if self.doubt:

@@ -123,6 +123,23 @@ def test_what_raises_a_doubt_about_the_patient(found, limit, doubt):
     assert doubt in guard.doubt(limit + 1)
 
 
+def test_a_sleep_while_a_frame_is_being_kept_still_raises_the_doubt(monkeypatch):
+    now, failures, squeeze = [0.0], [], Squeezer.pack
+
+    def sleeping(*arguments):
+        now[0] = IDLE + 1
+        return squeeze(*arguments)
+
+    with closing(Keeper(failures.append, lambda: now[0])) as keeper:
+        for index in range(61):
+            if index == 60:
+                monkeypatch.setattr(Squeezer, "pack", sleeping)
+            keeper.take_frame(header(index), Frame(index, index / 30, GREY))
+            keeper.take_report(report(finding(index)))
+            until(lambda index=index: keeper.doubt or len(keeper.exam.moments()) > index)
+        assert keeper.doubt and len(keeper.exam.moments()) == 60 and not failures
+
+
 def test_a_new_exam_takes_neither_the_old_frozen_picture_nor_a_window_that_began_before_it():
     failures = []
     with closing(Keeper(failures.append)) as keeper:
